@@ -1,0 +1,1 @@
+"""Hierarchical Bayesian fits and model comparison for simulated observer models."""

@@ -1,0 +1,59 @@
+"""The trials table, once it has been read and checked."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Trials in the order of the input, one row of `table` each, under a RangeIndex.
+
+    `table` has `subject` and `condition` (text), `rho`, `sigma_s` and `s1` … `sN` (degrees from
+    the target; NaN beyond a trial's set size). Where the input has them it also has `response`
+    (0 or 1), `target_present` (0, 1 or NaN), `distractor_mean` (degrees from the target) and
+    `n_targets`. Other columns of the input follow, unchanged. `notes` tell how it was read.
+    """
+
+    table: pd.DataFrame
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def subjects(self) -> list[str]:
+        return _ordered(self.table["subject"])
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        return _ordered(self.table["condition"])
+
+    @cached_property
+    def stimuli(self) -> NDArray[np.float64]:
+        """Orientations, shaped [trial, item]."""
+        return self.table.filter(regex=r"^s\d+$").to_numpy(float)
+
+    @cached_property
+    def set_size(self) -> NDArray[np.int64]:
+        return np.isfinite(self.stimuli).sum(1)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what a likelihood depends on, whatever the order of the rows."""
+        known = r"^(subject|condition|rho|sigma_s|response|distractor_mean|n_targets|s\d+)$"
+        columns = self.table.filter(regex=known).sort_index(axis=1)
+        numbers = columns.select_dtypes("number").astype("float32") + np.float32(0)
+        rows = pd.util.hash_pandas_object(columns.assign(**numbers), index=False)
+        return hashlib.sha256(np.sort(rows.to_numpy()).tobytes()).hexdigest()
+
+
+def _ordered(labels: pd.Series) -> list[str]:
+    """Distinct labels: numbers by value, then the rest alphabetically."""
+    distinct = pd.DataFrame({"label": labels.unique()})
+    distinct["number"] = pd.to_numeric(distinct["label"], errors="coerce")
+    return distinct.sort_values(["number", "label"])["label"].tolist()

@@ -1,0 +1,45 @@
+"""Writing files so that a reader sees either the whole of one or none of it."""
+
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+_FORMULA = re.compile(r"(?!-\d+\.?\d*$)'*[=+\-@\t\r]")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def protect(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def unprotect(text: str) -> str:
+    """Undo `protect`."""
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write plain UTF-8 CSV, without the index, in which text stays text."""
+    safe = table.rename(columns=protect)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(protect)
+    with replacing(path) as scratch:
+        safe.to_csv(scratch, index=False, lineterminator="\n")

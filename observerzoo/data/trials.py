@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from observerzoo.data.messages import counted
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trials:
     """Trials in the order of the input, one row of `table` each, under a RangeIndex.
 
@@ -24,6 +26,13 @@ class Trials:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    def __repr__(self) -> str:
+        return (
+            f"{counted(len(self), 'trial')}, {counted(len(self.subjects), 'subject')}, "
+            f"{counted(len(self.conditions), 'condition')}; set size {_span(self.set_size)}, "
+            f"rho {_span(self.table['rho'])}, sigma_s {_span(self.table['sigma_s'])}"
+        )
 
     @cached_property
     def subjects(self) -> list[str]:
@@ -57,3 +66,11 @@ def _ordered(labels: pd.Series) -> list[str]:
     distinct = pd.DataFrame({"label": labels.unique()})
     distinct["number"] = pd.to_numeric(distinct["label"], errors="coerce")
     return distinct.sort_values(["number", "label"])["label"].tolist()
+
+
+def _span(values: ArrayLike) -> str:
+    """A few distinct values in full, and many as a range."""
+    distinct = np.unique(values)
+    if len(distinct) > 6:
+        return f"{distinct[0]:.4g} to {distinct[-1]:.4g}"
+    return " / ".join(f"{value:.4g}" for value in distinct)

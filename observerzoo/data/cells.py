@@ -1,0 +1,122 @@
+"""From a column of cells to labels, numbers or yes and no, a whole column at a time."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+from pandas.api.types import is_float_dtype, is_numeric_dtype
+
+from observerzoo.data.messages import listing, option, quoted, refuse
+from observerzoo.errors import InputError
+from observerzoo.files import unprotect
+
+_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", "-", ".", "[]"]
+_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_YES = {"1", "yes", "y", "true", "present"}
+_NO = {"0", "no", "n", "false", "absent"}
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    return cells.astype("str").fillna("").str.strip()
+
+
+def is_missing(cells: pd.Series) -> NDArray[np.bool_]:
+    if is_numeric_dtype(cells):
+        return cells.isna().to_numpy()
+    return as_text(cells).str.lower().isin(_MISSING).to_numpy()
+
+
+def as_labels(cells: pd.Series) -> pd.Series:
+    """Text as it was written, and "" for an empty cell. `NA` is somebody's initials."""
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    labels = as_text(pd.Series(distinct)).map(unprotect).astype("str")
+    if is_float_dtype(cells):  # One empty row is enough to turn subject 7 into 7.0.
+        labels = labels.str.removesuffix(".0")
+    return pd.Series(labels.array.take(codes), index=cells.index, name=cells.name)
+
+
+def parse_numbers(cells: pd.Series) -> NDArray[np.float64]:
+    """Numbers, with NaN for whatever is not one. A comma is a decimal mark."""
+    if is_numeric_dtype(cells):
+        return cells.to_numpy(float, na_value=np.nan)
+    text = as_text(cells).str.replace(",", ".").str.replace("−", "-").str.strip("'° ")
+    numbers = pa.array(text.where(text.str.fullmatch(_NUMBER))).cast(pa.float64())
+    return numbers.to_numpy(zero_copy_only=False)
+
+
+def as_numbers(cells: pd.Series) -> NDArray[np.float64]:
+    """Numbers or fractions such as 1/3, with NaN for a missing one. Anything else is refused."""
+    numbers = parse_numbers(cells).copy()
+    rest = np.flatnonzero(~np.isfinite(numbers))
+    rest = rest[~is_missing(cells.iloc[rest])]
+    if len(rest):
+        parts = as_text(cells.iloc[rest]).str.extract(r"^(-?\d+) */ *([1-9]\d*)$").astype(float)
+        refuse(cells.iloc[rest], parts[0].isna(), "is not a number. Correct it.")
+        numbers[rest] = parts[0] / parts[1]
+    return numbers
+
+
+def as_found(cells: pd.Series) -> pd.Series:
+    """A text file's column of no known role: numbers if all are, but never `007` as 7."""
+    if np.isnan(parse_numbers(cells.head(100)))[~is_missing(cells.head(100))].any():
+        return as_labels(cells)
+    numbers = parse_numbers(cells)
+    codes = as_text(cells).str.fullmatch(r"0\d+|\d{16,}")
+    if codes.any() or not is_missing(cells[np.isnan(numbers)]).all():
+        return as_labels(cells)
+    return pd.Series(whole(numbers), index=cells.index)
+
+
+def whole(numbers: NDArray[np.float64]) -> NDArray[np.float64] | NDArray[np.int64]:
+    """Integers where all are, so that they are written as 1 and not as 1.0."""
+    exact = (numbers == np.round(numbers)) & (np.abs(numbers) < 2**53)
+    return numbers.astype(np.int64) if exact.all() else numbers
+
+
+def as_binary(
+    cells: pd.Series, keyword: str | None, yes: object = None, no: object = None
+) -> NDArray[np.float64]:
+    """1, 0 or NaN. `keyword` is the option that says which value is `yes`, if there is one.
+
+    With both `yes` and `no` given, any third value (a time-out's code) counts as missing.
+    """
+    codes, distinct = pd.factorize(as_text(cells))
+    values = _spelling(pd.Series(distinct))
+    seen = set(values[~is_missing(values)])
+    ones, zeros = (
+        None if value is None else set(_spelling(pd.Series([value]))) for value in (yes, no)
+    )
+    if ones is None and zeros is None:
+        ones, zeros = _YES, _NO
+        remedy = f"Say which value means present with {option(keyword or '', 'VALUE')}."
+        refuse(
+            cells,
+            values.isin(seen - ones - zeros).to_numpy()[codes],
+            f"is not 1/0, yes/no, true/false or present/absent. The column holds "
+            f"{listing(sorted(seen), 6)}. {remedy if keyword else 'Recode it.'}",
+        )
+    elif ones is None or zeros is None:
+        named = ones or zeros or set()
+        if len(seen - named) > 1:
+            third = f" and {option('absent', 'VALUE')}" if keyword == "present" else ""
+            raise InputError(
+                f"Column {quoted(cells.name)} holds {listing(sorted(seen), 6)}, which is not "
+                f"{listing(named)} and one other value. Recode it, or name its values with "
+                f"{option(keyword or '', 'VALUE')}{third}."
+            )
+        ones, zeros = ones or seen - named, zeros or seen - named
+    elif ones == zeros or (seen - ones - zeros and not seen >= ones | zeros):
+        raise InputError(
+            f"Column {quoted(cells.name)} holds {listing(sorted(seen), 6)}. Give two of these as "
+            f"{option('present', 'VALUE')} and {option('absent', 'VALUE')}."
+        )
+    return np.select([values.isin(ones), values.isin(zeros)], [1.0, 0.0], np.nan)[codes]
+
+
+def _spelling(values: pd.Series) -> pd.Series:
+    """One spelling for 1 and 1.0, for Yes and yes, and for j and PsychoPy's ['j']."""
+    text = (
+        as_text(values).str.lower().str.replace(r"^\[['\"]?([^'\"]+)['\"]?\]$", r"\1", regex=True)
+    )
+    numbers = pd.Series(parse_numbers(text))
+    return text.where(numbers.isna(), numbers.map("{:g}".format)).astype("str")

@@ -1,0 +1,55 @@
+"""Reading a parameters table."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from observerzoo.data.cells import as_labels, as_numbers, as_text, is_missing
+from observerzoo.data.messages import listing, refuse
+from observerzoo.data.sources import Source, load
+from observerzoo.errors import InputError
+
+_LABELS = ("model", "subject", "condition")
+_COMMON = ("mean_precision", "precision_scale", "assumed_correlation", "prior_present")
+
+
+def read_parameters(source: Source) -> pd.DataFrame:
+    """Read a table with a row for each subject and condition, and a column for each parameter.
+
+    `model`, `subject` and `condition` come back as text, where present, and the rest as floats,
+    with NaN for an empty cell. Which parameters are allowed is for the observer to say.
+    """
+    tables = load(source, lambda cell: _name(cell) in _LABELS + _COMMON)
+    for file, table in tables.items():
+        table.columns = pd.Index([_name(name) for name in table.columns])
+        if len(twice := table.columns[table.columns.duplicated()]):
+            raise InputError(f"{file} has more than one column {listing(twice)}. Keep one.")
+    cells = pd.concat(tables)
+    names = [name for name in cells if name not in _LABELS]
+    if not names:
+        raise InputError(
+            f"The parameters table has no column such as {listing(_COMMON)}. Add them."
+        )
+    blank = np.all([is_missing(cells[name]) for name in cells], axis=0)
+    cells = cells[~blank & as_text(cells[names[0]]).str.lower().ne(names[0].lower())]
+    if cells.empty:
+        raise InputError(
+            "The parameters table has no rows. Add one for each subject and condition."
+        )
+    columns = {name: _labels(cells[name]) for name in _LABELS if name in cells}
+    return pd.DataFrame(columns | {name: as_numbers(cells[name]) for name in names})
+
+
+def _name(written: str) -> str:
+    """`Mean precision` is `mean_precision`; a user's own parameter keeps its capitals."""
+    name = re.sub(r"[\s-]+", "_", written.strip())
+    return name.lower() if name.lower() in _LABELS + _COMMON else name
+
+
+def _labels(cells: pd.Series) -> pd.Series:
+    labels = as_labels(cells)
+    if cells.name == "condition":  # A value of rho, saved with a decimal comma.
+        labels = labels.str.replace(r"^([01]),(\d+)$", r"\1.\2", regex=True)
+    refuse(labels, labels == "", f"names no {cells.name}. Fill it in on every row.")
+    return labels.reset_index(drop=True)

@@ -1,0 +1,97 @@
+"""The rows of one or many files as a single table of cells, with each role under its own name."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from observerzoo.data.cells import as_text, is_missing
+from observerzoo.data.columns import Chosen, find_roles, recognised
+from observerzoo.data.messages import column_option, counted, listing, quoted
+from observerzoo.data.sources import Source, load
+from observerzoo.errors import InputError
+
+
+@dataclass
+class Rows:
+    """`cells` and `others` (the columns of no known role) are indexed by (file, row)."""
+
+    cells: pd.DataFrame
+    others: pd.DataFrame
+    written: dict[str, str]
+    notes: list[str]
+
+    def __contains__(self, role: str) -> bool:
+        return role in self.cells
+
+    def __getitem__(self, role: str) -> pd.Series:
+        """A role's cells under the user's name for them, for the sake of messages."""
+        return self.cells[role].rename(self.written.get(role, role))
+
+    def drop(self, unwanted: np.ndarray, noun: str, reason: str = "") -> None:
+        if unwanted.all():
+            raise InputError(f"No trials are left: the data hold only {noun}s{reason}.")
+        if unwanted.any():
+            self.notes.append(f"Left out {counted(unwanted.sum(), noun)}{reason}.")
+            self.cells, self.others = self.cells[~unwanted], self.others[~unwanted]
+
+    def orientations(self) -> list[pd.Series]:
+        return [self[role] for role in self.cells if re.fullmatch(r"s\d+", role)]
+
+
+def gather(source: Source, chosen: Chosen, sheet: str | None) -> Rows:
+    """Load every file, and keep the rows that have a stimulus."""
+    tables = load(source, lambda cell: recognised(cell, chosen), sheet)
+    stems = {file: str(PurePosixPath(file).with_suffix("")) for file in tables}
+    if len(set(stems.values())) < len(stems):
+        twins = [file for file, stem in stems.items() if list(stems.values()).count(stem) > 1]
+        raise InputError(
+            f"{listing(twins)} look like the same data twice. Choose with a pattern such as '*.csv'."
+        )
+    cells, others, written, named_by_file = {}, {}, {}, 0
+    for file, table in tables.items():
+        roles = find_roles(list(table.columns), chosen, file)
+        names = {f"s{i}": name for i, name in enumerate(roles.pop("stimuli"), 1)}
+        names |= {role: found[0] for role, found in roles.items()}
+        known = table[list(names.values())].set_axis(list(names), axis=1)
+        if "subject" not in known or as_text(known["subject"]).eq("").all():
+            known["subject"] = "1" if isinstance(source, pd.DataFrame) else stems[file]
+            named_by_file += 1
+        cells[file], others[file] = known, _unique(table.drop(columns=list(names.values())))
+        written |= names
+    _require_responses_in_all_or_none(cells)
+    rows = Rows(pd.concat(cells), pd.concat(others), written, [])
+    if rows.cells.empty:
+        raise InputError(f"{next(iter(tables))} has a header but no rows.")
+    origin = next(iter(tables)) if len(tables) == 1 else counted(len(tables), "file")
+    rows.notes.append(f"Read {counted(len(rows.cells), 'row')} from {origin}.")
+    if renamed := [f"{role} = {quoted(name)}" for role, name in written.items() if role != name]:
+        rows.notes.append(f"Columns: {', '.join(renamed)}.")
+    if named_by_file:
+        whose = "Each file is one subject" if len(tables) > 1 else "All trials are one subject's"
+        rows.notes.append(f"{whose}: no column names the subject.")
+    rows.drop(
+        np.all([is_missing(c) for c in rows.orientations()], axis=0), "row", " with no stimulus"
+    )
+    if not pd.api.types.is_numeric_dtype(rows["s1"]):  # Files joined end to end repeat the header.
+        rows.drop(as_text(rows["s1"]).eq(written["s1"]).to_numpy(), "repeated header")
+    return rows
+
+
+def _unique(table: pd.DataFrame) -> pd.DataFrame:
+    """Number repeated names, as columns must be told apart to be carried along."""
+    names = pd.Series(table.columns, dtype="str")
+    repeat = names.groupby(names).cumcount()
+    return table.set_axis(names.where(repeat == 0, names + "." + repeat.astype("str")), axis=1)
+
+
+def _require_responses_in_all_or_none(cells: dict[str, pd.DataFrame]) -> None:
+    """Otherwise a subject whose column has another name would vanish as unanswered trials."""
+    lacking = [file for file, table in cells.items() if "response" not in table]
+    if 0 < len(lacking) < len(cells):
+        raise InputError(
+            f"There is no response column in {listing(lacking, 4)}, unlike the other files. Add "
+            f"it, move those files away, or name it with {column_option('response')}."
+        )

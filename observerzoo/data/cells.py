@@ -83,6 +83,8 @@ def as_binary(
     codes, distinct = pd.factorize(as_text(cells))
     values = _spelling(pd.Series(distinct))
     seen = set(values[~is_missing(values)])
+    if yes is not None or no is not None:  # Among key names, these two are keys like any other.
+        seen |= set(values) & {"-", "."}
     ones, zeros = (
         None if value is None else set(_spelling(pd.Series([value]))) for value in (yes, no)
     )

@@ -55,6 +55,11 @@ def make_design(
     return Trials(table if n_targets == 1 else table.assign(n_targets=n_targets))
 
 
+def require_count(keyword: str, count: int, least: int = 1) -> None:
+    if not isinstance(count, int | np.integer) or count < least:
+        raise InputError(f"{option(keyword, count)} must be a whole number, {least} or more.")
+
+
 def _conditions(
     rho: float | Sequence[float], sigma_s: float | Sequence[float]
 ) -> NDArray[np.float64]:
@@ -84,8 +89,7 @@ def _validate(
     seed: int | Sequence[int],
 ) -> None:
     for keyword, count in {"subjects": subjects, "trials": trials, "n_targets": n_targets}.items():
-        if not isinstance(count, int | np.integer) or count < 1:
-            raise InputError(f"{option(keyword, count)} must be a whole number, 1 or more.")
+        require_count(keyword, count)
     if np.min(seed) < 0:
         raise InputError(f"{option('seed', 'N')} must be 0 or more.")
     if not (len(sizes) and np.isin(sizes, range(n_targets, MAX_SET_SIZE + 1)).all()):

@@ -16,6 +16,8 @@ def option(keyword: str, value: object) -> str:
         return f"{flag} (in Python, {keyword}=True)"
     if isinstance(value, float):
         return f"{flag} {value:g} (in Python, {keyword}={value:g})"
+    if value in ("X", "N"):
+        return f"{flag} {value} (in Python, {keyword}={value})"
     return f"{flag} {value} (in Python, {keyword}={value!r})"
 
 

@@ -96,15 +96,35 @@ def _read(path: Path, recognise: Recogniser, sheet: str | None) -> pd.DataFrame:
 
         _limit_rows(read_metadata(path).num_rows)
         return _from_frame(pd.read_parquet(path))
-    grid = _read_workbook(path, recognise, sheet) if suffix in _WORKBOOKS else _read_text(path)
+    if suffix in _WORKBOOKS:
+        grid, widths = _read_workbook(path, recognise, sheet), None
+    else:
+        grid, widths = _read_text(path)
     if grid.empty:
         raise InputError(f"{path} is empty. It needs a header and at least one row.")
     header = int(_header_scores(grid, recognise).argmax())
     names = [unprotect(name) for name in as_text(grid.iloc[header])]
     table = grid.set_axis(pd.RangeIndex(1, len(grid) + 1)).iloc[header + 1 :]
+    if widths:
+        _check_widths(path, table, widths[header], widths[header + 1 :])
     # Trailing separators and margins leave columns with neither a name nor a value.
     used = [i for i, name in enumerate(names) if name or as_text(table.iloc[:, i]).ne("").any()]
     return table.iloc[:, used].set_axis([names[i] or f"unnamed_{i + 1}" for i in used], axis=1)
+
+
+def _check_widths(path: Path, table: pd.DataFrame, width: int, widths: list[int]) -> None:
+    """Refuse rows whose cells have slipped from under their names, and a last row cut short."""
+    for column in table.columns[width:]:
+        if (beyond := as_text(table[column]).ne("")).any():
+            raise InputError(
+                f"{path}, row {beyond.idxmax()}: there are more cells than the header's {width}. "
+                "Name every column, and put quotes around cells that contain the separator."
+            )
+    if len(widths) > 2 and 1 < widths[-1] < min(filter(None, [*widths[:-1], width])):
+        raise InputError(
+            f"{path}, row {table.index[-1]}: the file ends in the middle of a row, after "
+            f"{widths[-1]} of {width} cells. Complete or delete that row."
+        )
 
 
 def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -135,35 +155,38 @@ def _read_workbook(path: Path, recognise: Recogniser, sheet: str | None) -> pd.D
     return grids[tables[0] if tables else next(iter(grids))]
 
 
-def _read_text(path: Path) -> pd.DataFrame:
+def _read_text(path: Path) -> tuple[pd.DataFrame, list[int]]:
+    """The cells, and how many each of the first lines has, and then the last if it is unended."""
     content = path.read_bytes()
     _limit_rows(content.count(b"\n") - _HEADER_ROWS)
     decoded = charset_normalizer.from_bytes(content).best()
     if decoded is None:
         raise InputError(f"{path} is not text. Save it as CSV (UTF-8), .xlsx or Parquet.")
-    stream = io.TextIOWrapper(io.BytesIO(decoded.output()), encoding="utf-8-sig")
+    content = decoded.output()
+    unended = content[max(content.rfind(b"\n"), content.rfind(b"\r")) + 1 :].decode()
+    stream = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig")
     del content, decoded
     top = list(islice(stream, 2 * _HEADER_ROWS))
     if not "".join(top).strip():
-        return pd.DataFrame()
+        return pd.DataFrame(), []
     dialect = clevercsv.Detector().detect("".join(top)[:50_000], delimiters=list(",;\t| "))
     if dialect is None or not dialect.delimiter:
         raise InputError(
             f"{path} has no clear separator between columns. Save it with commas, semicolons or "
             "tabs, and with nothing but the table in it."
         )
-    rows = csv.reader(top, delimiter=dialect.delimiter, skipinitialspace=True)
-    width = max(map(len, rows))
+    lines = [*(line for line in top if line.endswith("\n")), unended]
+    widths = list(map(len, csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True)))
     stream.seek(0)
     # Chunks keep down the memory of cells on their way to compact Arrow strings.
     chunks = pd.read_csv(
         stream,
         sep=dialect.delimiter,
-        names=range(width + 1),
+        names=range(max(widths) + 1),
         dtype=str,
         na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
         chunksize=200_000,
     )
-    return pd.concat(chunks, ignore_index=True)
+    return pd.concat(chunks, ignore_index=True), widths

@@ -79,5 +79,5 @@ def _numbers(flag: str, text: str) -> list[float]:
         return [float(Fraction(part)) for part in text.split(",")]
     except (ValueError, ArithmeticError):
         raise InputError(
-            f"{flag} {text} is not a list of numbers. Write them with commas between, as in 0.5,2/3."
+            f"{flag} {text} is not a list of numbers. Put commas between them: 0.5,2/3."
         ) from None

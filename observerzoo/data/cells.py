@@ -8,7 +8,6 @@ from pandas.api.types import is_float_dtype, is_numeric_dtype
 
 from observerzoo.data.messages import listing, option, quoted, refuse
 from observerzoo.errors import InputError
-from observerzoo.files import unprotect
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", "-", ".", "[]"]
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
@@ -29,10 +28,19 @@ def is_missing(cells: pd.Series) -> NDArray[np.bool_]:
 def as_labels(cells: pd.Series) -> pd.Series:
     """Text as it was written, and "" for an empty cell. `NA` is somebody's initials."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    labels = as_text(pd.Series(distinct)).map(unprotect).astype("str")
+    labels = as_text(pd.Series(distinct))
     if is_float_dtype(cells):  # One empty row is enough to turn subject 7 into 7.0.
         labels = labels.str.removesuffix(".0")
     return pd.Series(labels.array.take(codes), index=cells.index, name=cells.name)
+
+
+def required_labels(cells: pd.Series, role: str) -> pd.Series:
+    """A label for every row, under a RangeIndex."""
+    labels = as_labels(cells)
+    refuse(labels, labels == "", f"names no {role}. Fill it in on every row.")
+    if role == "condition":  # A value of rho, saved with a decimal comma.
+        labels = labels.str.replace(r"^([01]),(\d+)$", r"\1.\2", regex=True)
+    return labels.reset_index(drop=True)
 
 
 def parse_numbers(cells: pd.Series) -> NDArray[np.float64]:

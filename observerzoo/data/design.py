@@ -35,7 +35,7 @@ def make_design(
     _validate(subjects, trials, len(pairs), sizes, n_targets, seed)
     streams = np.random.SeedSequence(seed).spawn(subjects)
     draws = [
-        _draw(generator, trials, *pair, sizes.astype(int), n_targets)
+        _draw(generator, trials, pair[0], pair[1], sizes.astype(int), n_targets)
         for generator in map(np.random.default_rng, streams)
         for pair in pairs
     ]

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.cells import as_labels, as_numbers, as_text, is_missing
-from observerzoo.data.messages import listing, refuse
+from observerzoo.data.cells import as_numbers, as_text, is_missing, required_labels
+from observerzoo.data.messages import listing
 from observerzoo.data.sources import Source, load
 from observerzoo.errors import InputError
 
@@ -37,7 +37,7 @@ def read_parameters(source: Source) -> pd.DataFrame:
         raise InputError(
             "The parameters table has no rows. Add one for each subject and condition."
         )
-    columns = {name: _labels(cells[name]) for name in _LABELS if name in cells}
+    columns = {name: required_labels(cells[name], name) for name in _LABELS if name in cells}
     return pd.DataFrame(columns | {name: as_numbers(cells[name]) for name in names})
 
 
@@ -45,11 +45,3 @@ def _name(written: str) -> str:
     """`Mean precision` is `mean_precision`; a user's own parameter keeps its capitals."""
     name = re.sub(r"[\s-]+", "_", written.strip())
     return name.lower() if name.lower() in _LABELS + _COMMON else name
-
-
-def _labels(cells: pd.Series) -> pd.Series:
-    labels = as_labels(cells)
-    if cells.name == "condition":  # A value of rho, saved with a decimal comma.
-        labels = labels.str.replace(r"^([01]),(\d+)$", r"\1.\2", regex=True)
-    refuse(labels, labels == "", f"names no {cells.name}. Fill it in on every row.")
-    return labels.reset_index(drop=True)

@@ -17,6 +17,7 @@ _FALSE_ALARM = 1e-5  # At most, for each check of a whole file.
 _AT_TARGET = 0.05  # Degrees; allows for a target written in radians to three decimals.
 _SD_RATIO = 1.1  # Less than this is left alone: rounding and truncation can cause it.
 _OFFSET = 0.2  # In units of σ_s.
+_FEWEST_TRIALS = 8  # A smaller table was probably typed in, not drawn.
 _MOST_TRIALS = 200_000
 
 
@@ -61,12 +62,12 @@ def _targets(trials: Trials) -> Iterator[str]:
         return
     shown, said = _shows_target(trials), trials.table["target_present"].to_numpy()
     present, absent = said == 1, said == 0
-    if present.sum() < 8 or shown[present].mean() > 0.5:
+    if present.sum() < _FEWEST_TRIALS or shown[present].mean() > 0.5:
         return
     if absent.any() and shown[absent].mean() > 0.9:
         yield (
             "The coding of target_present looks reversed: the item at the target's orientation is "
-            f"on its absent trials. Give the value for present with {option('target_code', 'VALUE')}."
+            f"on its absent trials. Give the code for present: {option('target_code', 'VALUE')}."
         )
         return
     commonest = float(pd.Series(trials.stimuli[present].ravel()).round(4).mode().iloc[0])
@@ -90,29 +91,40 @@ def _distractors(trials: Trials) -> Iterator[str]:
     displays = table[["subject", "condition", "sigma_s"]].assign(
         mean=z.mean(axis=1), square=(z**2).mean(axis=1), everything=""
     )
-    # A display that is shown again, or to every subject, is not fresh evidence.
     displays = displays.dropna().round({"mean": 9, "square": 9})
-    for scope in ("everything", "sigma_s", "condition", "subject"):
-        fresh = displays.drop_duplicates([scope, "square"]).groupby(scope)
-        n, fresh_square = fresh.size(), fresh["square"].mean().clip(lower=1e-12)
-        # Rounded orientations repeat by chance, the small ones most, so the averages with and
-        # without the repeats must agree that something is wrong.
-        groups = displays.groupby(scope)[["mean", "square", "sigma_s"]].mean()
-        mean, square = groups["mean"], groups["square"].clip(lower=1e-12)
-        surprise = np.log(16 * max(len(groups), 1) / _FALSE_ALARM)
-        spread = np.sqrt((square - mean**2).clip(lower=0))
-        shifted = (mean.abs() > _OFFSET) & (n * mean**2 / 2 > surprise * spread.clip(lower=1) ** 2)
-        scaled = np.abs(np.log(square)) > 2 * np.log(_SD_RATIO)
-        for ratio in (square, fresh_square):
-            scaled &= n * (ratio - 1 - np.log(ratio)) / 2 > surprise
-        shifted &= n * fresh["mean"].mean() ** 2 / 2 > surprise
-        for label in groups.index[shifted | scaled][:1]:
-            items = trials.stimuli[displays.index[displays[scope] == label]]
-            where = "" if scope == "everything" else f" for {scope} {quoted(label)}"
-            sigma_s = groups["sigma_s"][label]
-            offset = mean[label] * sigma_s if shifted[label] else 0
-            yield _diagnosis(where, items, sigma_s, spread[label] * sigma_s, offset)
-            return
+    scopes = ("everything", "sigma_s", "condition", "subject")
+    misfits = pd.concat({scope: _misfits(displays, scope) for scope in scopes})
+    if misfits.empty:
+        return
+    # Blame one part of the data only if it is much further off than the whole.
+    whole = misfits.index.get_level_values(0) == "everything"
+    worst = (misfits["severity"] * (1 + whole)).argmax()
+    (scope, label), misfit = misfits.index[worst], misfits.iloc[worst]
+    items = trials.stimuli[displays.index[displays[scope] == label]]
+    where = "" if scope == "everything" else f" for {scope} {quoted(label)}"
+    sigma_s = misfit["sigma_s"]
+    yield _diagnosis(where, items, sigma_s, misfit["spread"] * sigma_s, misfit["offset"] * sigma_s)
+
+
+def _misfits(displays: pd.DataFrame, scope: str) -> pd.DataFrame:
+    """The groups whose z has a mean too far from 0, or a mean square too far from 1."""
+    groups = displays.groupby(scope)[["mean", "square", "sigma_s"]].mean()
+    mean, square = groups["mean"], groups["square"].clip(lower=1e-12)
+    spread = np.sqrt((square - mean**2).clip(lower=0))
+    # A display that is shown again, or to every subject, is not fresh evidence. But rounded
+    # orientations also repeat by chance, so the averages with and without repeats must agree.
+    fresh = displays.drop_duplicates([scope, "square"]).groupby(scope)
+    n = fresh.size()
+    surprise = np.log(16 * max(len(groups), 1) / _FALSE_ALARM)  # Four scopes of four tails each.
+    shifted, scaled = mean.abs() > _OFFSET, np.abs(np.log(square)) > 2 * np.log(_SD_RATIO)
+    for average in (mean, fresh["mean"].mean()):
+        shifted &= n * average**2 / 2 > surprise * spread.clip(lower=1) ** 2
+    for ratio in (square, fresh["square"].mean().clip(lower=1e-12)):
+        scaled &= n * (ratio - 1 - np.log(ratio)) / 2 > surprise
+    groups = groups.assign(
+        spread=spread, offset=mean * shifted, severity=np.abs(np.log(square)) + mean.abs()
+    )
+    return groups[(shifted | scaled) & (n >= _FEWEST_TRIALS)]
 
 
 def _diagnosis(
@@ -130,7 +142,8 @@ def _diagnosis(
         return (
             f"The distractors{where} are centred {offset:.3g} degrees from where they should be. "
             f"Give the target's orientation with {option('target', 'X')}, or the distractors' "
-            f"mean, on the file's own scale, with {option('distractor_mean', 'X')}."
+            f"mean, on the file's own scale, with {option('distractor_mean', 'X')}. "
+            f"If the scale is circular, add {option('angles', '0-180')}."
         )
     return (
         f"{seen} Give the SD that they were drawn with, by {option('sigma_s', 'X')} or, if it "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from observerzoo.data.cells import as_binary, as_found, as_labels, as_numbers, whole
+from observerzoo.data.cells import as_binary, as_found, as_numbers, required_labels, whole
 from observerzoo.data.columns import Chosen
 from observerzoo.data.conditions import default_conditions, merge_roundings
 from observerzoo.data.messages import column_option, listing, option, refuse
@@ -61,7 +61,7 @@ def read_trials(
     if require_response:
         _keep_answered(rows, present, absent)
 
-    table = {"subject": _labels(rows, "subject"), "rho": _rho(rows, rho)}
+    table = {"subject": required_labels(rows["subject"], "subject"), "rho": _rho(rows, rho)}
     if "target_present" in rows:
         table["target_present"] = whole(
             as_binary(rows["target_present"], "target_code", target_code)
@@ -77,7 +77,7 @@ def read_trials(
 
     frame.insert(2, "sigma_s", _sigma_s(rows, sigma_s, frame))
     if "condition" in rows:
-        frame.insert(1, "condition", _labels(rows, "condition"))
+        frame.insert(1, "condition", required_labels(rows["condition"], "condition"))
     else:
         labels = default_conditions(frame["rho"].to_numpy(), frame["sigma_s"].to_numpy())
         frame.insert(1, "condition", labels)
@@ -104,12 +104,6 @@ def _keep_answered(rows: Rows, present: object, absent: object) -> None:
     rows.drop(unanswered, "trial", " without a response")
     if present is not None:
         rows.notes.append(f'A response of {present} means "present".')
-
-
-def _labels(rows: Rows, role: str) -> pd.Series:
-    labels = as_labels(rows[role])
-    refuse(labels, labels == "", f"names no {role}. Fill it in on every trial.")
-    return labels.reset_index(drop=True)
 
 
 def _setting(rows: Rows, role: str, given: float | None) -> NDArray[np.float64] | None:

@@ -32,7 +32,9 @@ class Rows:
 
     def drop(self, unwanted: np.ndarray, noun: str, reason: str = "") -> None:
         if unwanted.all():
-            raise InputError(f"No trials are left: the data hold only {noun}s{reason}.")
+            raise InputError(
+                f"No trials are left: there are only {noun}s{reason}. Check the columns."
+            )
         if unwanted.any():
             self.notes.append(f"Left out {counted(unwanted.sum(), noun)}{reason}.")
             self.cells, self.others = self.cells[~unwanted], self.others[~unwanted]
@@ -48,9 +50,10 @@ def gather(source: Source, chosen: Chosen, sheet: str | None) -> Rows:
     if len(set(stems.values())) < len(stems):
         twins = [file for file, stem in stems.items() if list(stems.values()).count(stem) > 1]
         raise InputError(
-            f"{listing(twins)} look like the same data twice. Choose with a pattern such as '*.csv'."
+            f"{listing(twins)} look like the same data twice. Choose with a pattern, like '*.csv'."
         )
-    cells, others, written, named_by_file = {}, {}, {}, 0
+    written: dict[str, str] = {}
+    cells, others, named_by_file = {}, {}, 0
     for file, table in tables.items():
         roles = find_roles(list(table.columns), chosen, file)
         names = {f"s{i}": name for i, name in enumerate(roles.pop("stimuli"), 1)}

@@ -12,6 +12,7 @@ from zipfile import BadZipFile
 import charset_normalizer
 import clevercsv
 import pandas as pd
+from clevercsv.exceptions import Error as CleverCSVError
 
 from observerzoo.data.cells import as_text
 from observerzoo.data.messages import listing, option
@@ -24,6 +25,9 @@ type Recogniser = Callable[[str], bool]
 MAX_ROWS = 10_000_000
 MAX_BYTES = 2_000_000_000
 _HEADER_ROWS = 100
+# A table of numbers has too few letters to tell more encodings apart, or to be judged as prose.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_DAMAGED = (OSError, ValueError, KeyError, SyntaxError, BadZipFile, csv.Error, CleverCSVError)
 _WORKBOOKS = {".xlsx", ".xlsm"}
 _PARQUET = {".parquet", ".pq"}
 _TABLES = {".csv", ".tsv", *_WORKBOOKS, *_PARQUET}
@@ -50,7 +54,7 @@ def load(
             table = _read(path, recognise, sheet)
         except InputError:
             raise
-        except (OSError, ValueError, KeyError, SyntaxError, BadZipFile, csv.Error) as error:
+        except _DAMAGED as error:
             raise InputError(
                 f"{path} cannot be read as a table ({str(error).strip()}). "
                 "Mend it, or save it again as CSV."
@@ -103,7 +107,7 @@ def _read(path: Path, recognise: Recogniser, sheet: str | None) -> pd.DataFrame:
     if grid.empty:
         raise InputError(f"{path} is empty. It needs a header and at least one row.")
     header = int(_header_scores(grid, recognise).argmax())
-    names = [unprotect(name) for name in as_text(grid.iloc[header])]
+    names = as_text(grid.iloc[header]).tolist()
     table = grid.set_axis(pd.RangeIndex(1, len(grid) + 1)).iloc[header + 1 :]
     if widths:
         _check_widths(path, table, widths[header], widths[header + 1 :])
@@ -159,7 +163,7 @@ def _read_text(path: Path) -> tuple[pd.DataFrame, list[int]]:
     """The cells, and how many each of the first lines has, and then the last if it is unended."""
     content = path.read_bytes()
     _limit_rows(content.count(b"\n") - _HEADER_ROWS)
-    decoded = charset_normalizer.from_bytes(content).best()
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
     if decoded is None:
         raise InputError(f"{path} is not text. Save it as CSV (UTF-8), .xlsx or Parquet.")
     content = decoded.output()
@@ -189,4 +193,9 @@ def _read_text(path: Path) -> tuple[pd.DataFrame, list[int]]:
         skipinitialspace=True,
         chunksize=200_000,
     )
-    return pd.concat(chunks, ignore_index=True), widths
+    return pd.concat(chunks, ignore_index=True).apply(_unprotected), widths
+
+
+def _unprotected(cells: pd.Series) -> pd.Series:
+    guarded = cells.str.startswith("'")
+    return cells.mask(guarded, cells[guarded].map(unprotect)) if guarded.any() else cells

@@ -1,1 +1,51 @@
 """Hierarchical Bayesian fits and model comparison for simulated observer models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from observerzoo.data import fetch_dissertation_data as fetch_dissertation_data
+    from observerzoo.data import make_design as make_design
+    from observerzoo.data import read_trials as read_trials
+    from observerzoo.data.trials import Trials as Trials
+    from observerzoo.errors import InputError as InputError
+    from observerzoo.inference.fitting import fit as fit
+    from observerzoo.inference.fitting import fit_all as fit_all
+    from observerzoo.inference.prediction import predict as predict
+    from observerzoo.inference.prediction import simulate as simulate
+    from observerzoo.inference.pymc_model import pymc_model as pymc_model
+    from observerzoo.inference.results import load as load
+    from observerzoo.models.observer import Observer as Observer
+    from observerzoo.models.parameters import Parameter as Parameter
+    from observerzoo.models.rule import rule as rule
+    from observerzoo.models.zoo import observer as observer
+
+# Imported on first use, so that reading data does not wait for numba or PyMC.
+_HOMES = {
+    "InputError": "errors",
+    "Observer": "models.observer",
+    "Parameter": "models.parameters",
+    "Trials": "data.trials",
+    "fetch_dissertation_data": "data",
+    "fit": "inference.fitting",
+    "fit_all": "inference.fitting",
+    "load": "inference.results",
+    "make_design": "data",
+    "observer": "models.zoo",
+    "predict": "inference.prediction",
+    "pymc_model": "inference.pymc_model",
+    "read_trials": "data",
+    "rule": "models.rule",
+    "simulate": "inference.prediction",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"observerzoo has no {name!r}")
+    return getattr(import_module(f"observerzoo.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,6 @@
 """Writing files so that a reader sees either the whole of one or none of it."""
 
+import filecmp
 import os
 import re
 import uuid
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
+
+from observerzoo.errors import InputError
 
 _FORMULA = re.compile(r"(?!-\d+\.?\d*$)'*[=+\-@\t\r]")
 
@@ -36,10 +39,15 @@ def unprotect(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write plain UTF-8 CSV, without the index, in which text stays text."""
+def write_csv(table: pd.DataFrame, path: Path, overwrite: bool = True) -> None:
+    """Write plain UTF-8 CSV, without the index, in which text stays text.
+
+    Without `overwrite`, a file with other contents is left alone, and that is an error.
+    """
     safe = table.rename(columns=protect)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(protect)
     with replacing(path) as scratch:
         safe.to_csv(scratch, index=False, lineterminator="\n")
+        if not overwrite and path.exists() and not filecmp.cmp(path, scratch, shallow=False):
+            raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")

@@ -1,0 +1,44 @@
+"""The command line: parses arguments, calls the API, prints. Commands import lazily."""
+
+import os
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from observerzoo.cli.check import check
+from observerzoo.cli.demo import demo
+from observerzoo.cli.design import design
+from observerzoo.cli.fit import fit
+from observerzoo.cli.models import models
+from observerzoo.cli.predict import predict, simulate
+from observerzoo.errors import FitFailure, InputError
+
+app = typer.Typer(
+    help="Fit and compare Bayesian observer models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, models, check, fit, predict, simulate, design):
+    app.command()(command)
+
+
+def main() -> None:
+    warnings.formatwarning = _plain_warning
+    try:
+        app()
+    except (InputError, FitFailure, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)
+    except SystemExit as leaving:
+        if leaving.code == 130:
+            # After Ctrl-C, do not wait for the tasks that are still running.
+            typer.echo("Interrupted. Run the same command again to do what is left.", err=True)
+            os._exit(130)
+        raise
+
+
+def _plain_warning(message: Any, *_: Any, **__: Any) -> str:
+    return f"Warning: {message}\n"

@@ -51,14 +51,24 @@ class Trials:
     def set_size(self) -> NDArray[np.int64]:
         return np.isfinite(self.stimuli).sum(1)
 
+    @property
+    def known_columns(self) -> list[str]:
+        """The columns that models and curves read."""
+        labels = "subject|condition|target_present|response"
+        known = rf"^({labels}|rho|sigma_s|distractor_mean|n_targets|s\d+)$"
+        return list(self.table.filter(regex=known))
+
     @cached_property
     def fingerprint(self) -> str:
         """A hash of what a likelihood depends on, whatever the order of the rows."""
-        known = r"^(subject|condition|rho|sigma_s|response|distractor_mean|n_targets|s\d+)$"
-        columns = self.table.filter(regex=known).sort_index(axis=1)
+        return hashlib.sha256(np.sort(self.row_hashes).tobytes()).hexdigest()
+
+    @cached_property
+    def row_hashes(self) -> NDArray[np.uint64]:
+        """Sorting by these puts the same trials in the same order."""
+        columns = self.table[sorted(set(self.known_columns) - {"target_present"})]
         numbers = columns.select_dtypes("number").astype("float32") + np.float32(0)
-        rows = pd.util.hash_pandas_object(columns.assign(**numbers), index=False)
-        return hashlib.sha256(np.sort(rows.to_numpy()).tobytes()).hexdigest()
+        return pd.util.hash_pandas_object(columns.assign(**numbers), index=False).to_numpy()
 
 
 def _ordered(labels: pd.Series) -> list[str]:

@@ -1,0 +1,1 @@
+"""Response probabilities by simulation, and smooth tables of the log-likelihood."""

@@ -1,0 +1,1 @@
+"""What an observer is: noise, decision rule, parameters and priors. Nothing here samples."""

@@ -1,0 +1,31 @@
+"""Options and steps that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from observerzoo.data.trials import Trials
+
+Data = Annotated[str, typer.Argument(help="A file, a folder, or a pattern in quotes.")]
+Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same result.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a different earlier result.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")
+]
+Cores = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="How many local cores to use; all by default."),
+]
+
+
+def read(data: Any, reading: dict[str, Any], require_response: bool = True) -> "Trials":
+    """Read trials, and tell on standard error what was left out or looked wrong."""
+    from observerzoo.data import read_trials
+
+    trials = read_trials(data, **reading, require_response=require_response)
+    for note in trials.notes:
+        typer.echo(note, err=True)
+    return trials

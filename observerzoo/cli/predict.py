@@ -1,0 +1,77 @@
+"""The `predict` and `simulate` commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from observerzoo.cli.options import Data, Overwrite, Seed, read
+from observerzoo.cli.reading import with_reading_options
+from observerzoo.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Model = Annotated[str, typer.Option(metavar="NAME", help="The observer.")]
+OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")]
+_PARAMETERS = typer.Option(metavar="FILE", help="A row for each subject and condition.")
+_DESIGN = "Stimuli, without --like"
+
+
+@with_reading_options
+def predict(
+    data: Data,
+    model: Model,
+    parameters: Annotated[Path, _PARAMETERS],
+    out: OutFile,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write the trials with p_present, the probability of answering "present"."""
+    from observerzoo.inference import prediction
+
+    trials = read(data, reading, require_response=False)
+    p_present = prediction.predict(trials, model, parameters, seed=seed)
+    _write(trials.table.assign(p_present=p_present), out, overwrite)
+
+
+@with_reading_options
+def simulate(
+    model: Model,
+    out: OutFile,
+    parameters: Annotated[Path | None, _PARAMETERS] = None,
+    like: Annotated[str | None, typer.Option(metavar="DATA", help="Use these stimuli.")] = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+    subjects: Annotated[int | None, typer.Option(help="11.", rich_help_panel=_DESIGN)] = None,
+    trials: Annotated[
+        int | None, typer.Option(help="900 in each condition.", rich_help_panel=_DESIGN)
+    ] = None,
+    set_size: Annotated[
+        list[int] | None, typer.Option(help="4; repeat to mix sizes.", rich_help_panel=_DESIGN)
+    ] = None,
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Write a trials table with an observer's responses; by default, the dissertation's study."""
+    from observerzoo.inference import prediction
+
+    asked = {"subjects": subjects, "trials": trials, "set_size": set_size}
+    design: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    stimuli = None if like is None else read(like, reading, require_response=False)
+    if like is None:
+        if extra := sorted(reading.keys() - {"sigma_s", "rho"}):
+            raise InputError(f"--{extra[0].replace('_', '-')} is about reading: it needs --like.")
+        design |= reading
+    _write(
+        prediction.simulate(model, parameters, stimuli, seed=seed, **design).table, out, overwrite
+    )
+
+
+def _write(table: "pd.DataFrame", path: Path, overwrite: bool) -> None:
+    from observerzoo.files import write_csv
+
+    write_csv(table, path, overwrite)
+    typer.echo(f"Wrote {len(table):,} trials to {path}", err=True)

@@ -1,0 +1,73 @@
+"""Fit one observer or many."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from observerzoo.data import read_trials
+from observerzoo.data.trials import Trials
+from observerzoo.errors import FitFailure, InputError
+from observerzoo.inference.assembly import describe_analysis, fit_hierarchy, fit_subjects
+from observerzoo.inference.folder import is_finished, result_path, store
+from observerzoo.inference.results import load
+from observerzoo.inference.workers import Workers
+from observerzoo.models.layout import Layout
+from observerzoo.models.observer import Observer
+from observerzoo.models.zoo import observer, observers
+
+METHODS = {"nuts": fit_hierarchy, "mle": fit_subjects}
+
+
+def fit(trials: Trials, model: str | Observer, **options: Any) -> Any:
+    """One observer's `Fit`, or its `MaximumLikelihood`. The options are those of `fit_all`."""
+    try:
+        (result,) = fit_all(trials, [observer(model)], **options).values()
+    except FitFailure as failure:
+        raise next(iter(failure.errors.values())) from None
+    return result
+
+
+def fit_all(
+    trials: Trials,
+    models: str | Observer | Iterable[str | Observer] = "all",
+    *,
+    method: str = "nuts",
+    seed: int = 0,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    scheduler: str | None = None,
+    cores: int | None = None,
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Results by model name. `method` is "nuts" (hierarchical) or "mle" (subject by subject).
+
+    With `out`, each result is saved as it finishes, and one that is already there is not fitted
+    again. If some fail, the rest are finished and saved before `FitFailure` names them.
+    """
+    if method not in METHODS:
+        raise InputError(f"The method is {method!r}; use {' or '.join(METHODS)}.")
+    trials, folder = read_trials(trials), None if out is None else Path(out)
+    if "response" not in trials.table or trials.table["response"].isna().any():
+        raise InputError("Fitting needs a response on every trial. Read the data with read_trials.")
+    layouts = {chosen.name: Layout.of(chosen, trials) for chosen in observers(models)}
+    records = {name: describe_analysis(one, trials, method, seed) for name, one in layouts.items()}
+    done = [name for name in records if folder and is_finished(folder, records[name], overwrite)]
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def job(name: str) -> Any:
+        if folder and name in done:
+            workers.say(f"{name}: already fitted")
+            result = load(result_path(folder, name, method), layouts[name].observer.rule)
+        else:
+            result = METHODS[method](layouts[name], trials, seed, workers)
+        if folder:
+            store(folder, result, overwrite)
+        return result
+
+    with Workers(scheduler, cores, progress) as workers:
+        outcomes = dict(zip(layouts, workers.each(job, layouts), strict=True))
+    errors = {name: x for name, x in outcomes.items() if isinstance(x, BaseException)}
+    if errors:
+        raise FitFailure(errors, {name: x for name, x in outcomes.items() if name not in errors})
+    return outcomes

@@ -1,0 +1,76 @@
+"""Pointwise log-likelihoods by direct simulation, and PSIS-LOO over trials.
+
+A table gives only a cell's total, so each trial is simulated at a few hundred posterior draws, all
+with the same few random numbers. The table's check has simulated some of those draws precisely,
+which measures the noise that is left and so removes its effect on LOO.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+from numpy.typing import NDArray
+from scipy.special import logsumexp
+
+from observerzoo.inference.checking import POINTS, Check
+from observerzoo.likelihood.direct import effort, observed, simulate
+from observerzoo.likelihood.draws import generator
+from observerzoo.likelihood.table import Table
+
+type Array = NDArray[np.float64]
+
+LOO_DRAWS = 12 * POINTS
+"""Posterior draws with pointwise log-likelihoods; every 12th is one of the check's points."""
+
+_SIMULATIONS = 256
+_STEP = 2.0**-16
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise:
+    """For each of a subject's cells. `error` is the Monte Carlo error of the subject's elpd."""
+
+    log_likelihood: list[NDArray[np.float32]]  # [draw, trial]
+    elpd: list[Array]
+    pareto_k: list[Array]
+    error: float
+
+
+def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
+    """At LOO_DRAWS link-scale points, shaped [draw, slot]."""
+    stride, total = LOO_DRAWS // POINTS, check.table.sum(0)
+    # Draws from the table's posterior, not the true one, shift the mean log-likelihood by this.
+    tilt = np.cov(total, check.residuals)[0, 1] + max(check.variance[0], 0)
+    variance = check.correction[1] ** 2 + total.var() * check.residuals.var() / POINTS
+    result = Pointwise([], [], [], 0.0)
+    for cell, precise in zip(table.cells, check.probabilities, strict=True):
+        more = effort(cell, cell.values(linked[:: LOO_DRAWS // 8]), table.seed)
+        rough = observed(
+            cell, simulate(cell, cell.values(linked), _SIMULATIONS * more, ("loo", table.seed))
+        )
+        # Counts of few draws tie, and no Pareto tail can be fitted to ties: spread them by a step.
+        step = (1 / (_SIMULATIONS * more * rough)).clip(0.002, 0.05)
+        rough *= 1 + step * generator("ties", cell.name).uniform(-0.5, 0.5, rough.shape)
+        exact = precise.mean(0)
+        gap = np.log(rough[::stride] / exact)
+        own_noise = (precise.var(0, ddof=1) / exact**2).mean(0) / len(precise)
+        # Noise between draws passes for posterior spread, and lowers elpd by its variance.
+        noise = gap.var(0, ddof=1) - own_noise
+        variance += gap.sum(1).var() / POINTS
+        shift = np.log(exact.mean(0) / rough[::stride].mean(0)) + noise + own_noise / 16
+        values = np.log(rough) + shift + tilt / table.trials
+        # Steps far below the Monte Carlo error let the saved file shrink to half.
+        values = (np.round(values / _STEP) * _STEP).astype(np.float32)
+        elpd, pareto_k = psis(values)
+        result.log_likelihood.append(values)
+        result.elpd.append(elpd)
+        result.pareto_k.append(pareto_k)
+    return Pointwise(result.log_likelihood, result.elpd, result.pareto_k, float(variance**0.5))
+
+
+def psis(log_likelihood: NDArray[np.float32]) -> tuple[Array, Array]:
+    """Each trial's elpd and Pareto k, from values shaped [draw, trial]."""
+    values = log_likelihood.T.astype(float)
+    with np.errstate(all="ignore"):
+        log_weights, pareto_k = array_stats.psislw(values, axis=-1)
+    return logsumexp(log_weights + values, axis=1), pareto_k

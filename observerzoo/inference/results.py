@@ -1,0 +1,260 @@
+"""What a fit gives back: an ArviZ DataTree that describes itself, and ways to read it."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from observerzoo.data import read_trials
+from observerzoo.data.trials import Trials
+from observerzoo.errors import InputError
+from observerzoo.files import replacing
+from observerzoo.inference import limits
+from observerzoo.models.layout import Layout
+from observerzoo.models.observer import Observer
+from observerzoo.models.records import from_record
+from observerzoo.models.rule import Rule
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """`trace` is a plain DataTree. `rule` is a user's own, which a file cannot hold."""
+
+    trace: xr.DataTree
+    rule: Rule | None = None
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """The observer, priors, seed, versions, a hash of the data, and the diagnostics."""
+        return json.loads(self.trace.attrs["observerzoo"])
+
+    @cached_property
+    def observer(self) -> Observer:
+        return from_record(self.record["observer"], self.rule)
+
+    @property
+    def name(self) -> str:
+        return self.record["observer"]["name"]
+
+    @cached_property
+    def trials(self) -> Trials:
+        table = self.trace["constant_data"].to_dataset().to_dataframe().reset_index(drop=True)
+        labels = table.select_dtypes(exclude=["number", "bool"]).astype(str)
+        response = self.trace["observed_data"]["response"].to_numpy().astype(np.int64)
+        return Trials(table.assign(**labels, response=response))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.observer, self.trials)
+
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """Write NetCDF, whole or not at all."""
+        path = Path(path)
+        if path.exists() and not overwrite and not holds(path, self.record["analysis"]):
+            raise InputError(
+                f"{path} holds a different analysis. Pass overwrite=True to replace it."
+            )
+        packed = {"zlib": True, "complevel": 1, "shuffle": True}
+        encoding = (
+            {"/log_likelihood": {"response": packed}} if "log_likelihood" in self.trace else {}
+        )
+        # HDF5 does not survive a full disk, so the file is built in memory.
+        content = self.trace.to_netcdf(engine="h5netcdf", encoding=encoding)
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+
+    def predict(self, trials: Any, *, seed: int = 0) -> NDArray[np.float64]:
+        """P(say present) on any trials of the fitted subjects and conditions."""
+        from observerzoo.inference.prediction import DRAWS, probabilities
+        from observerzoo.likelihood.cells import split
+
+        trials = read_trials(trials, require_response=False)
+        for kind in ("subjects", "conditions"):
+            known = getattr(self.trials, kind)
+            if new := [label for label in getattr(trials, kind) if label not in known]:
+                raise InputError(f"The fit has the {kind} {', '.join(known)}, but not {new[0]}.")
+        cells = [cell for own in split(self.layout, trials).values() for cell in own]
+        points = self._points()
+        values = []
+        for cell in cells:
+            fitted = points.sel(subject=cell.subject, condition=cell.condition)
+            own = self.layout.values(np.zeros(len(self.layout.slots)), cell.condition)
+            own |= {name: fitted[name].to_numpy() for name in self.layout.free}
+            if np.isnan(np.hstack(list(own.values()))).any():
+                raise InputError(
+                    f"Subject {cell.subject} had no trials in condition {cell.condition}."
+                )
+            values.append(cell.effective(own))
+        return probabilities(cells, values, max(DRAWS // points.sizes["point"], 2048), seed)
+
+    def _points(self) -> xr.Dataset:
+        """Parameter values that predictions average over, along `point`."""
+        raise NotImplementedError
+
+    def summary(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def headline(self) -> list[str]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        table = self.summary().to_string(index=False, float_format=lambda x: f"{x:.4g}", na_rep="")
+        return "\n".join([*self.headline(), "", table])
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        lines = "".join(f"<p>{escape(line)}</p>" for line in self.headline())
+        return lines + self.summary().to_html(index=False, float_format="{:.4g}".format, na_rep="")
+
+    def _size(self) -> str:
+        count = len(self.trials.subjects)
+        return f"{count} subject{'s' * (count != 1)}, {len(self.trials):,} trials"
+
+
+class Fit(Result):
+    """A hierarchical posterior."""
+
+    @property
+    def diagnostics(self) -> dict[str, Any]:
+        """The worst r_hat, ess_bulk, ess_tail and table_error, the divergences, and `converged`."""
+        return self.record["diagnostics"]
+
+    @property
+    def problems(self) -> list[str]:
+        """Why this fit cannot be trusted, and what to do; empty if it can."""
+        return limits.problems(self.diagnostics)
+
+    @property
+    def trusted(self) -> bool:
+        return not self.problems
+
+    @property
+    def poorly_determined(self) -> dict[str, list[str]]:
+        """By subject, the values whose prior variance its own data do not even halve."""
+        contraction = self.trace["subjects"]["contraction"].to_pandas()
+        weak = {subject: list(row.index[row < 0.5]) for subject, row in contraction.iterrows()}
+        return {str(subject): names for subject, names in weak.items() if names}
+
+    def summary(self, by_subject: bool = False) -> pd.DataFrame:
+        """Posterior means, SDs and 95% intervals, in natural units.
+
+        By default these are of the mean over subjects, followed by any effects, which are on their
+        parameter's link scale.
+        """
+        posterior = self.trace["posterior"].to_dataset()
+        variables = {name: posterior[name] for name in self.layout.free}
+        if not by_subject:
+            variables = {name: values.mean("subject") for name, values in variables.items()}
+            for name, columns in self.observer.effects.items():
+                variables |= {f"{name}_by_{c}": posterior[f"{name}_by_{c}"] for c in columns}
+        rows = []
+        for name, values in variables.items():
+            labels = [d for d in values.dims if d not in ("chain", "draw")]
+            draws = values.stack(sample=("chain", "draw")).transpose(*labels, "sample")
+            for index in np.ndindex(draws.shape[:-1]):
+                own = draws.to_numpy()[index]
+                where = {
+                    "subject" if d == "subject" else "condition": str(draws[d].to_numpy()[i])
+                    for d, i in zip(labels, index, strict=True)
+                }
+                low, high = np.quantile(own, [0.025, 0.975])
+                row = {"mean": own.mean(), "sd": own.std(), "2.5%": low, "97.5%": high}
+                rows.append({"parameter": name, "subject": "", "condition": "", **where, **row})
+        table = pd.DataFrame(rows)
+        return table if by_subject else table.drop(columns="subject")
+
+    def headline(self) -> list[str]:
+        d = self.diagnostics
+        lines = [
+            f"{self.name}: hierarchical fit of {self._size()}; "
+            + ("converged." if self.trusted else "NOT TO BE TRUSTED."),
+            f"R-hat ≤ {d['r_hat']:.3f}, bulk ESS ≥ {d['ess_bulk']:.0f}, tail ESS ≥ "
+            f"{d['ess_tail']:.0f}, {d['divergences']} divergences; "
+            f"table error ≤ {d['table_error']:.2f} nats a subject.",
+            *self.problems,
+            *self.record["notes"],
+        ]
+        weak = self.poorly_determined
+        for label in dict.fromkeys(label for labels in weak.values() for label in labels):
+            who = ", ".join(subject for subject in weak if label in weak[subject])
+            lines.append(f"Poorly determined by their own data: {label} of subjects {who}.")
+        return lines
+
+    def _points(self) -> xr.Dataset:
+        draws = self.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
+        return draws.isel(point=np.arange(64) * draws.sizes["point"] // 64)
+
+
+class MaximumLikelihood(Result):
+    """Each subject's maximum-likelihood estimates."""
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each subject: the log-likelihood with its error, AIC and BIC."""
+        table = self.trace["subjects"].to_dataset().to_dataframe().reset_index()
+        k, deviance = table["n_parameters"], -2 * table["log_likelihood"]
+        table = table.assign(model=self.name, aic=deviance + 2 * k)
+        table["bic"] = deviance + k * np.log(table["n_trials"])
+        fitted = ["log_likelihood", "log_likelihood_se", "n_parameters", "n_trials"]
+        return table[["model", "subject", *fitted, "aic", "bic", "on_bound"]]
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """A parameters table, as `predict` and `simulate` read."""
+        table = self.trace["estimates"].to_dataset().to_dataframe(["subject", "condition"])
+        table = table.dropna(how="all").reset_index()
+        return table.assign(model=self.name)[["model", *table]]
+
+    def summary(self) -> pd.DataFrame:
+        table = self.table.drop(columns=["model", "n_trials"]).round(1)
+        table["log_likelihood_se"] = self.table["log_likelihood_se"].round(2)
+        return table.astype({"log_likelihood": str, "aic": str, "bic": str})
+
+    def headline(self) -> list[str]:
+        return [f"{self.name}: maximum likelihood for {self._size()}.", *self.record["notes"]]
+
+    def _points(self) -> xr.Dataset:
+        return self.trace["estimates"].to_dataset().expand_dims("point")
+
+
+def load(path: str | Path, rule: Rule | None = None) -> Any:
+    """Open a saved `Fit` or `MaximumLikelihood`. This runs no code from the file.
+
+    To predict with a user's own rule, give it again; it must be the one that was fitted.
+    """
+    record = read_record(Path(path))
+    kind = Fit if record["method"] == "nuts" else MaximumLikelihood
+    result = kind(xr.load_datatree(path, engine="h5netcdf"))
+    if rule is None:
+        return result
+    if not np.allclose(rule.answers(), record["rule_answers"], equal_nan=True):
+        raise InputError(f"The rule {rule.name} is not the one that {path} was fitted with.")
+    return replace(result, rule=rule)
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A saved result's description, without its arrays."""
+    try:
+        with xr.open_dataset(path, engine="h5netcdf") as root:
+            record = json.loads(root.attrs["observerzoo"])
+    except (OSError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is missing, damaged, or not a result of observerzoo.") from error
+    if record["format"] > FORMAT:
+        raise InputError(f"{path} was written by a newer observerzoo. Upgrade to open it.")
+    return record
+
+
+def holds(path: Path, analysis: str) -> bool:
+    try:
+        return read_record(path)["analysis"] == analysis
+    except InputError:
+        return False

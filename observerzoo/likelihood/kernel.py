@@ -1,0 +1,149 @@
+"""The inner loops: draw, decide, and count the decisions that pass each criterion."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from observerzoo.likelihood.compiled import call, f32, i32, inline, jit, log
+from observerzoo.likelihood.draws import POINTS, PRECISION_LEVELS
+from observerzoo.likelihood.program import CHUNK
+
+_LEVEL_SHIFT = int(np.log2(POINTS // PRECISION_LEVELS))
+FLOOR = 1e-9
+"""The least probability of a response, which matters only where the lapse is 0."""
+
+
+class Batch(NamedTuple):
+    """Trials of one kind of display, in blocks that share draws, with room to work."""
+
+    prepare: int
+    decide: int
+    stimuli: Any  # [trial, item]
+    starts: Any  # [block + 1]
+    chunks: Any  # [block]: how many chunks of draws it gets
+    shifts: Any  # [block, row]
+    facts: Any  # [block, constant]: NaN where a parameter goes
+    sobol: Any
+    normal: Any
+    quantiles: Any
+    levels: Any
+    random: Any
+    constants: Any
+    prepared: Any
+    decisions: Any
+    bins: Any
+
+
+class Readout(NamedTuple):
+    """Criteria at anchor + resolution · sinh(low + k · step); just one where `step` is 0."""
+
+    noise: Any
+    anchor: float
+    resolution: float
+    low: float
+    step: float
+
+
+@jit
+def count(
+    batch: Batch, values: Any, row: float, share: float, readout: Readout, counts: Any
+) -> int:
+    """Add each draw to counts[trial, noise, k], for the first criterion k that makes it "present".
+
+    `values` are the parameters among the constants, and `row` is the fractional row of the
+    precision quantiles. Each trial gets `share` of its draws. Returns how many decision variables
+    were NaN.
+    """
+    size, undefined = batch.stimuli.shape[1], 0
+    variable = len(batch.quantiles) > 0
+    if variable:
+        below = min(int(row), len(batch.quantiles) - 2)
+        part, lower, upper = f32(row - below), batch.quantiles[below], batch.quantiles[below + 1]
+        for level in range(PRECISION_LEVELS):
+            batch.levels[level] = lower[level] + part * (upper[level] - lower[level])
+    decisions, epsilon = batch.decisions, batch.random[2 * size + 1]
+    for block in range(len(batch.chunks)):
+        for i in range(len(values)):
+            fact = batch.facts[block, i]
+            batch.constants[i] = values[i] if np.isnan(fact) else fact
+        for chunk in range(max(int(share * batch.chunks[block]), 1)):
+            _draw(batch, block, chunk, variable)
+            call(batch.prepare, batch.random, batch.constants, batch.prepared)
+            for trial in range(batch.starts[block], batch.starts[block + 1]):
+                call(batch.decide, batch.prepared, batch.stimuli[trial], decisions)
+                for n in range(len(readout.noise)):
+                    noise, tally = readout.noise[n], counts[trial, n]
+                    if readout.step == 0:
+                        undefined += _tally(decisions, epsilon, noise, f32(readout.anchor), tally)
+                    else:
+                        undefined += _bin(decisions, epsilon, noise, readout, batch.bins, tally)
+    return undefined
+
+
+@inline
+def _draw(batch: Batch, block: int, chunk: int, variable: bool) -> None:
+    size, start, lap = batch.stimuli.shape[1], chunk * CHUNK % POINTS, chunk * CHUNK // POINTS
+    for row in range(len(batch.random)):
+        # Past the end of the Sobol set, it is used again under another shift.
+        shift = np.uint16(batch.shifts[block, row] + lap * (2 * batch.shifts[block, row - 1] + 1))
+        points, random = batch.sobol[row, start : start + CHUNK], batch.random[row]
+        if not size <= row < 2 * size:
+            for i in range(CHUNK):
+                random[i] = batch.normal[np.uint16(points[i] ^ shift)]
+        elif variable:
+            for i in range(CHUNK):
+                random[i] = batch.levels[np.uint16((points[i] ^ shift) >> _LEVEL_SHIFT)]
+
+
+@inline
+def _tally(decisions: Any, epsilon: Any, noise: Any, criterion: Any, tally: Any) -> int:
+    present, undefined = f32(0), f32(0)
+    for i in range(CHUNK):
+        present += f32(decisions[i] + noise * epsilon[i] > -criterion)
+        undefined += f32(decisions[i] != decisions[i])
+    tally[0] += i32(present)
+    tally[1] += CHUNK - i32(present)
+    return int(undefined)
+
+
+@inline
+def _bin(decisions: Any, epsilon: Any, noise: Any, readout: Readout, bins: Any, tally: Any) -> int:
+    anchor, scale = f32(readout.anchor), f32(1 / readout.resolution)
+    low, density, last = f32(readout.low), f32(1 / readout.step), f32(len(tally) - 1)
+    undefined = f32(0)
+    for i in range(CHUNK):
+        needed = -(decisions[i] + noise * epsilon[i] + anchor) * scale
+        size = abs(needed) if abs(needed) < f32(1e15) else f32(1e15)
+        asinh = np.copysign(log(size + np.sqrt(size * size + f32(1))), needed)
+        position = (asinh - low) * density + f32(1)
+        position = position if position > 0 else f32(0)
+        bins[i] = i32(position if position < last else last)
+        undefined += f32(decisions[i] != decisions[i])
+    for i in range(CHUNK):
+        tally[np.uint32(bins[i])] += 1
+    return int(undefined)
+
+
+@jit
+def score(counts: Any, lapses: Any, present: Any, work: Any, rates: Any, totals: Any) -> None:
+    """Add each trial's P(present) to rates[noise, lapse, criterion], and its log-likelihood to
+    totals[data set, noise, lapse, criterion], for responses present[trial, data set]."""
+    criteria = counts.shape[2] - 1
+    passed, yes, no = work[0], work[1], work[2]
+    for trial in range(len(counts)):
+        for n in range(counts.shape[1]):
+            tally, draws = counts[trial, n], 0
+            for k in range(criteria + 1):
+                draws += tally[k]
+                passed[k] = draws
+            for m in range(len(lapses)):
+                guess, share = f32(max(lapses[m] / 2, FLOOR)), f32((1 - lapses[m]) / draws)
+                rate = rates[n, m]
+                for k in range(criteria):
+                    rate[k] += guess + share * passed[k]
+                    no[k] = log(guess + share * (f32(draws) - passed[k]))
+                    yes[k] = log(guess + share * passed[k]) - no[k]
+                for dataset in range(present.shape[1]):
+                    total, said = totals[dataset, n, m], present[trial, dataset]
+                    for k in range(criteria):
+                        total[k] += no[k] + said * yes[k]

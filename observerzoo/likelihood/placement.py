@@ -1,0 +1,133 @@
+"""Where a patch's nodes go, and how many draws each gets."""
+
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from observerzoo.likelihood.axes import Axis, Grid
+from observerzoo.likelihood.cells import Cell, table_parameters
+from observerzoo.likelihood.patch import extent
+
+type Array = NDArray[np.float64]
+
+COARSE, SURVEY, FINE = 0, 1, 2
+"""Levels of patches. Each level past FINE is a refinement."""
+
+MARGIN = 0.2
+"""How far a box reaches past the points that it is for, as a share of their range."""
+
+_MOST_COEFFICIENTS = 1_000_000
+_LEAST_SHARE = 1 / 8
+# By the number of simulated axes: a multiplier of their spacing, and the coarse pass's draws.
+_SPACING = (0.3, 0.3, 0.55, 1.0, 1.3)
+_COARSE_DRAWS = (512, 512, 256, 128, 128)
+
+
+def draws_at(cell: Cell, level: int, trials: int) -> float:
+    """For a subject with this many trials.
+
+    A table's noise has variance near trials / (5 · draws). With many trials the posterior is too
+    narrow to feel most of it, so the draws stop growing.
+    """
+    if level == COARSE:
+        return _COARSE_DRAWS[_simulated(cell).sum()]
+    fine = 4.5 * min(max(trials, 1800), 4500)
+    return fine / 16 if level == SURVEY else fine * 2 ** (level - FINE)
+
+
+def whole_grid(cell: Cell, level: int = COARSE) -> Grid:
+    """A grid over the stated bounds."""
+    axes = _axes(cell, extent(cell), level)
+    return Grid(axes, np.zeros(len(axes)), np.ones(_node_counts(axes)))
+
+
+def grid_around(cell: Cell, points: Array, level: int) -> Grid:
+    """A grid that holds these table coordinates, [point, axis], with a margin."""
+    axes, shear = _leaning_axes(cell, points, level)
+    # A node's noise reaches a point through its interpolation weight, which is about a hat.
+    hats = [
+        (1 - np.abs((column[:, None] - axis.low) / axis.step - np.arange(axis.count)) / 1.5).clip(0)
+        for axis, column in zip(
+            axes, upright(points, shear)[:: -(-len(points) // 512)].T, strict=True
+        )
+        if axis and axis.parameter.role == "simulated"
+    ]
+    weights = reduce(
+        lambda a, b: np.einsum("p...,pn->p...n", a, b), hats, np.ones(len(hats[0]) if hats else 1)
+    )
+    need = np.sqrt((weights**2).sum(0))
+    return Grid(axes, shear, 2 ** np.round(np.log2(np.maximum(need / need.max(), _LEAST_SHARE))))
+
+
+def upright(points: Array, shear: Array) -> Array:
+    """Table coordinates as a leaning grid measures them."""
+    return np.column_stack([points[:, 0] - points @ shear, points[:, 1:]])
+
+
+def clusters(cell: Cell, points: Array, level: int) -> list[NDArray[np.intp]]:
+    """Split points at gaps for as long as separate boxes take fewer simulations than one."""
+
+    def cost(group: NDArray[np.intp]) -> float:
+        return float(np.prod(_node_counts(_leaning_axes(cell, points[group], level)[0])))
+
+    def divide(group: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+        options = []
+        for column in points[group].T if len(group) > 1 else ():
+            order = np.argsort(column)
+            gaps = np.diff(column[order])
+            if gaps.max() > np.ptp(column) / 8:
+                options.append(np.split(group[order], [gaps.argmax() + 1]))
+        best = min(options, key=lambda halves: sum(map(cost, halves)), default=None)
+        if best is None or sum(map(cost, best)) >= cost(group):
+            return [group]
+        return [part for half in best for part in divide(np.sort(half))]
+
+    return divide(np.arange(len(points)))
+
+
+def _simulated(cell: Cell) -> NDArray[np.bool_]:
+    roles = np.array([parameter.role for parameter in table_parameters(cell.layout)])
+    return (roles == "simulated") & cell.mapping[0].any(1)
+
+
+def _node_counts(axes: tuple[Axis | None, ...]) -> list[int]:
+    return [axis.count for axis in axes if axis and axis.parameter.role == "simulated"]
+
+
+def _leaning_axes(cell: Cell, points: Array, level: int) -> tuple[tuple[Axis | None, ...], Array]:
+    parameters, others = table_parameters(cell.layout), _simulated(cell)
+    spacing = np.array([parameter.spacing for parameter in parameters], float)
+    shear, limits = np.zeros(len(parameters)), extent(cell)
+    if others[0] and parameters[0].name == "mean_precision" and others[1:].any():
+        others[0] = False
+        covariance = np.cov(points.T, ddof=0) + np.diag(0.03 * spacing) ** 2
+        slopes = np.linalg.solve(covariance[others][:, others], covariance[others, 0])
+        shear[others] = slopes.clip(-1.5, 1.5).round(2)
+        if shear.any():
+            limits[:, 0] = -np.inf, np.inf
+    points = upright(points, shear)
+    low, high = points.min(0), points.max(0)
+    margin = np.maximum(MARGIN * (high - low), 0.15 * spacing)
+    return _axes(cell, np.array([low - margin, high + margin]).clip(*limits), level), shear
+
+
+def _axes(cell: Cell, box: Array, level: int) -> tuple[Axis | None, ...]:
+    """A cubic's error grows as trials × spacing⁴, which sets the spacing."""
+    parameters, used = table_parameters(cell.layout), cell.mapping[0].any(1)
+    simulated = _simulated(cell)
+    spacing = np.array([parameter.spacing for parameter in parameters], float)
+    spacing[simulated] *= _SPACING[simulated.sum()]
+    if level > COARSE:
+        spacing *= 0.75**level * (900 / max(len(cell.rows), 100)) ** 0.25
+    least = 4 + max(level - FINE, 0)
+    while True:
+        counts = np.maximum(np.ceil((box[1] - box[0]) / spacing).astype(int) + 1, least)
+        size = np.prod((counts + 2.0)[used])
+        if size <= _MOST_COEFFICIENTS * max(level - 1, 1) or counts.max() == least:
+            break
+        spacing *= 1.05
+    return tuple(
+        Axis(parameter, float(low), float(high), int(count)) if free else None
+        for parameter, low, high, count, free in zip(parameters, *box, counts, used, strict=True)
+    )

@@ -1,0 +1,157 @@
+"""Group distributions over subjects.
+
+On the link scale a subject's free values are jointly normal. Their mean is linear in the group's
+locations, and their covariance is Σ_j scale_j² · pattern_j. For a parameter with several values,
+
+    value[subject, c] = mu + shift[c] + effects + a[subject] + residual[subject, c]
+
+where a has SD `subject_sd` and the residual has SD `condition_sd`. Both the PyMC model and the
+compiled density are built from the terms listed here.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from observerzoo.errors import InputError
+from observerzoo.models.layout import Layout
+from observerzoo.models.priors import Prior, normal, spread
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from observerzoo.data.trials import Trials
+
+type Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A group-level variable: a scalar, or a vector with `labels` along `dimension`.
+
+    A location's `pattern` is [element, subject, slot] and adds to the mean; a scale's is
+    [element, slot, slot] and adds to the covariance.
+    """
+
+    name: str
+    prior: Prior
+    pattern: Array
+    is_scale: bool = False
+    dimension: str | None = None
+    labels: tuple[str, ...] = ()
+
+
+def group_terms(layout: Layout, trials: "Trials | None" = None) -> list[Term]:
+    """The terms of the hierarchy, locations first, with the observer's own priors in place."""
+    subjects = np.ones((len(trials.subjects) if trials else 1, 1))
+    terms = []
+    for name in layout.free:
+        terms += _parameter_terms(layout, name, subjects)
+        for column in layout.observer.effects.get(name, ()) if trials else ():
+            assert trials is not None
+            terms.append(_effect(layout, name, column, trials))
+    known = [term.name for term in terms]
+    replaced = layout.observer.priors
+    if trials and (unknown := [name for name in replaced if name not in known]):
+        raise InputError(
+            f"{layout.observer.name} has no prior {unknown[0]!r}. It has {', '.join(known)}."
+        )
+    terms = [_with_prior(term, replaced.get(term.name)) for term in terms]
+    return sorted(terms, key=lambda term: term.is_scale)
+
+
+def _with_prior(term: Term, text: str | None) -> Term:
+    if text is None:
+        return term
+    prior = Prior.parse(text)
+    if term.is_scale and prior.distribution().support()[0] < 0:
+        raise InputError(f"{term.name} is an SD, so its prior cannot be {text}. Try HalfNormal.")
+    return Term(**{**vars(term), "prior": prior})
+
+
+def _indicators(layout: Layout, name: str) -> Array:
+    """Shaped [the parameter's value, slot]."""
+    return np.eye(len(layout.slots))[[slot.parameter.name == name for slot in layout.slots]]
+
+
+def _parameter_terms(layout: Layout, name: str, subjects: Array) -> list[Term]:
+    p = layout.parameters[name]
+    assert p.mean_sd and p.subject_sd and p.condition_sd
+    each = _indicators(layout, name)
+    every = each.sum(0, keepdims=True)
+    labels = tuple(", ".join(s.conditions) for s in layout.slots if s.parameter.name == name)
+    axis = (f"{name}_conditions", labels)
+    centre = normal(p.to_link(p.typical), p.mean_sd)
+    mean = Term(f"{name}_mu", centre, every[:, None] * subjects)
+    common = every[:, None] * every[..., None]
+    if len(each) == 1:
+        # Without shifts, condition_sd is the whole spread of a value that has no companions.
+        size = p.subject_sd if p.shift_sd else max(p.subject_sd, p.condition_sd)
+        return [mean, Term(f"{name}_subject_sd", spread(size), common, True)]
+    between = Term(f"{name}_subject_sd", spread(p.subject_sd), common, True)
+    separate, diagonal = each[:, None] * subjects, each[:, None] * each[..., None]
+    residual = (f"{name}_condition_sd", spread(p.condition_sd))
+    if p.shift_sd:
+        shift = Term(f"{name}_shift", normal(0, p.shift_sd), separate, False, *axis)
+        return [mean, shift, between, Term(*residual, diagonal.sum(0, keepdims=True), True)]
+    mean = Term(f"{name}_mu", centre, separate, False, *axis)
+    return [mean, between, Term(*residual, diagonal, True, *axis)]
+
+
+def _effect(layout: Layout, name: str, column: str, trials: "Trials") -> Term:
+    """A slope for each unit of a number, or each group's contrast with the first group."""
+    import pandas as pd
+
+    values = _subject_values(column, trials)
+    numbers = pd.to_numeric(values, errors="coerce")
+    width = layout.parameters[name].mean_sd
+    assert width
+    axis: tuple[str | None, tuple[str, ...]] = (None, ())
+    if numbers.notna().all():
+        design, width = numbers.to_numpy(float)[None], width / (2 * numbers.std(ddof=0))
+    else:
+        first, *others = sorted(values.astype(str).unique())
+        design = np.array([values.astype(str) == level for level in others], float)
+        axis = (f"{column}_contrast", tuple(f"{level} - {first}" for level in others))
+    centred = design - design.mean(1, keepdims=True)
+    pattern = centred[..., None] * _indicators(layout, name).sum(0)
+    return Term(f"{name}_by_{column}", normal(0, width), pattern, False, *axis)
+
+
+def _subject_values(column: str, trials: "Trials") -> "pd.Series":
+    if column not in trials.table:
+        raise InputError(f"No column {column!r}. The data have {', '.join(trials.table)}.")
+    if "/" in column:
+        raise InputError(f"The column {column!r} will name a variable: rename it without a slash.")
+    by_subject = trials.table.groupby("subject")[column]
+    counts = by_subject.nunique()
+    if (counts != 1).any():
+        subject = counts.index[counts != 1][0]
+        raise InputError(
+            f"{column} must have one value for each subject; {subject} has {counts[subject]}."
+        )
+    values = by_subject.first()[trials.subjects]
+    if values.nunique() < 2:
+        raise InputError(f"{column} is the same for every subject, so it can shift nothing.")
+    return values
+
+
+def single_subject_prior(layout: Layout) -> tuple[Array, Array]:
+    """Mean and covariance of the fixed normal prior that a subject taken alone has.
+
+    These are the moments of one subject's latent values under the hierarchy's priors. A prior's
+    moments are taken over its central 99.9%, so that those with heavy tails have them too.
+    """
+    size = len(layout.slots)
+    mean, covariance = np.zeros(size), np.zeros((size, size))
+    probability = np.linspace(0.0005, 0.9995, 1000)
+    for term in group_terms(layout):
+        quantiles = term.prior.distribution().ppf(probability)
+        if term.is_scale:
+            covariance += np.mean(quantiles**2) * term.pattern.sum(0)
+        else:
+            mean += quantiles.mean() * term.pattern[:, 0].sum(0)
+            covariance += quantiles.var() * term.pattern[:, 0].T @ term.pattern[:, 0]
+    return mean, covariance

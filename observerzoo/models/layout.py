@@ -1,0 +1,130 @@
+"""An observer applied to a study: which free value serves which condition."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from observerzoo.models.observer import Observer
+from observerzoo.models.parameters import Parameter
+from observerzoo.models.settings import Setting, resolve
+
+if TYPE_CHECKING:
+    from observerzoo.data.trials import Trials
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One of a subject's free values, and the conditions that it serves."""
+
+    parameter: Parameter
+    conditions: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`identical` tells, for each condition in order, whether it has ρ_s = 1."""
+
+    observer: Observer
+    identical: dict[str, bool]
+    sigma_s: float
+    rho_values: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, observer: Observer, trials: "Trials") -> "Layout":
+        table = trials.table
+        lowest = table.groupby("condition")["rho"].min() if "rho" in table else {}
+        identical = {name: bool(lowest.get(name, 0) > 0.9995) for name in trials.conditions}
+        typical = np.exp(np.log(table["sigma_s"]).mean()) if "sigma_s" in table else 1.0
+        return cls(
+            observer,
+            identical,
+            float(f"{typical:.6g}"),
+            tuple(np.unique(table.get("rho", [])).tolist()),
+        )
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(self.identical)
+
+    @cached_property
+    def parameters(self) -> dict[str, Parameter]:
+        """The observer's parameters, in this study's units."""
+        return {name: p.at(self.sigma_s) for name, p in self.observer.parameters.items()}
+
+    @cached_property
+    def entries(self) -> dict[str, dict[str, Setting]]:
+        """By parameter and condition: a number, "true", or the label of a free value."""
+        return {
+            name: dict(zip(self.identical, resolve(name, setting, self.identical), strict=True))
+            for name, setting in self.observer.settings.items()
+        }
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        slots = []
+        for name, entries in self.entries.items():
+            labels = [entry for entry in entries.values() if isinstance(entry, str)]
+            for label in dict.fromkeys(label for label in labels if label != "true"):
+                served = tuple(condition for condition in entries if entries[condition] == label)
+                slots.append(Slot(self.parameters[name], served))
+        return slots
+
+    @cached_property
+    def index(self) -> dict[tuple[str, str], int]:
+        """The slot of each free (parameter, condition)."""
+        return {
+            (slot.parameter.name, condition): position
+            for position, slot in enumerate(self.slots)
+            for condition in slot.conditions
+        }
+
+    @cached_property
+    def free(self) -> list[str]:
+        return list(dict.fromkeys(slot.parameter.name for slot in self.slots))
+
+    @cached_property
+    def structure(self) -> tuple[Any, ...]:
+        """Equal for two observers that this design cannot tell apart."""
+        entries = [
+            (name, condition, self.index.get((name, condition), str(entry)))
+            for name, row in self.entries.items()
+            for condition, entry in row.items()
+        ]
+        return (self.observer.rule, self.observer.precision, *entries)
+
+    def label(self, slot: Slot) -> str:
+        """Such as "assumed_correlation[0, 0.333]"."""
+        name = slot.parameter.name
+        return f"{name}[{', '.join(slot.conditions)}]" if self.varies(name) else name
+
+    def varies(self, name: str) -> bool:
+        return len(set(self.entries[name].values())) > 1
+
+    def confine(self, latent: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Link-scale values within the bounds, from latent values; both [..., slot]."""
+        columns = [slot.parameter.confine(latent[..., i]) for i, slot in enumerate(self.slots)]
+        return np.stack(columns, axis=-1)
+
+    def values(self, linked: Any, condition: str, math: Any = np) -> dict[str, Any]:
+        """Natural values in one condition, from link-scale values shaped [..., slot].
+
+        Parameters that take each trial's true value are left out.
+        """
+        values = {}
+        for name, entries in self.entries.items():
+            if (slot := self.index.get((name, condition))) is not None:
+                values[name] = self.parameters[name].from_link(linked[..., slot], math)
+            elif entries[condition] != "true":
+                values[name] = entries[condition]
+        return values
+
+    def natural(self, linked: Any, name: str, math: Any = np) -> Any:
+        """One free parameter, shaped [...] or, where it varies by condition, [..., condition]."""
+        columns = [
+            self.values(linked, condition, math)[name] + math.zeros_like(linked[..., 0])
+            for condition in self.conditions
+        ]
+        return math.stack(columns, axis=-1) if self.varies(name) else columns[0]

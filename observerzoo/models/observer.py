@@ -1,0 +1,110 @@
+"""An observer: a decision rule, a precision distribution, and what is fixed or free."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from observerzoo.errors import InputError
+from observerzoo.models import parameters as standard
+from observerzoo.models.parameters import Parameter
+from observerzoo.models.precision import DISTRIBUTIONS
+from observerzoo.models.priors import Prior
+from observerzoo.models.rule import Rule
+from observerzoo.models.search import optimal
+from observerzoo.models.settings import Setting, is_free, read_setting
+
+MAX_SIMULATED = 4
+
+
+@dataclass(frozen=True)
+class Observer:
+    """A model of one person's responses. Derive one from another with `variant`.
+
+    settings: for any parameter, a number, "shared", "condition", "true", or a pattern.
+    priors: text such as "Normal(0, 1)", by the names that printing the observer shows.
+    effects: for any parameter, the columns (groups or numbers) that shift its group mean.
+    """
+
+    name: str
+    rule: Rule = optimal
+    precision: str = "gamma"
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    priors: Mapping[str, str] = field(default_factory=dict)
+    effects: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"\w[\w.+-]{0,119}", self.name):
+            raise InputError(
+                f"The model name {self.name!r} also names a file: use letters, digits and _ . + -"
+            )
+        if not isinstance(self.rule, Rule):
+            raise InputError("A decision rule must be declared with @observerzoo.rule.")
+        if self.precision not in DISTRIBUTIONS:
+            raise InputError(f"precision is {self.precision!r}; use {', '.join(DISTRIBUTIONS)}.")
+        declared = self.parameters
+        for name in (*self.settings, *self.effects):
+            if name not in declared:
+                raise InputError(f"{self.name} has no {name!r}. It has {', '.join(declared)}.")
+        settings = {
+            name: read_setting(parameter, self.settings.get(name, parameter.default))
+            for name, parameter in declared.items()
+        }
+        effects = {k: (v,) if isinstance(v, str) else tuple(v) for k, v in self.effects.items()}
+        object.__setattr__(self, "settings", settings)
+        object.__setattr__(self, "effects", effects)
+        object.__setattr__(self, "priors", dict(self.priors))
+        self._check_freedom()
+
+    def _check_freedom(self) -> None:
+        for text in self.priors.values():
+            Prior.parse(text)
+        if fixed := [name for name in self.effects if name not in self.free]:
+            raise InputError(f"{fixed[0]} is fixed in {self.name}, so nothing can shift it.")
+        simulated = [name for name in self.free if self.parameters[name].role == "simulated"]
+        if len(simulated) > MAX_SIMULATED:
+            raise InputError(
+                f"{self.name} has {len(simulated)} free simulated parameters "
+                f"({', '.join(simulated)}); the limit is {MAX_SIMULATED}. Fix one of them."
+            )
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        scale = [] if self.precision == "equal" else [standard.PRECISION_SCALE]
+        noise = [standard.MEAN_PRECISION, *scale, standard.SET_SIZE_POWER]
+        declared = [*noise, *self.rule.parameters, standard.DECISION_NOISE, standard.LAPSE]
+        if len({parameter.name for parameter in declared}) < len(declared):
+            raise InputError(f"Rule {self.rule.name} reuses the name of a standard parameter.")
+        return {parameter.name: parameter for parameter in declared}
+
+    @property
+    def free(self) -> list[str]:
+        return [name for name, setting in self.settings.items() if is_free(setting)]
+
+    def variant(
+        self,
+        name: str | None = None,
+        *,
+        rule: Rule | None = None,
+        precision: str | None = None,
+        priors: Mapping[str, str] | None = None,
+        effects: Mapping[str, Sequence[str]] | None = None,
+        **settings: Any,
+    ) -> "Observer":
+        """A changed copy, such as `VP9.variant("VP9-lapse", lapse="shared")`."""
+        bare = Observer(name or self.name, rule or self.rule, precision or self.precision)
+        kept = {key: value for key, value in self.settings.items() if key in bare.parameters}
+        return replace(
+            bare,
+            settings=kept | settings,
+            priors={**self.priors, **(priors or {})},
+            effects={**self.effects, **(effects or {})},
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.rule.name, self.precision, *self.settings.items()))
+
+    def __repr__(self) -> str:
+        from observerzoo.models.describe import describe
+
+        return describe(self)

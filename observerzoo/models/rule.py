@@ -1,0 +1,93 @@
+"""A decision rule: one function from a display's measurements to a decision variable."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from observerzoo.errors import InputError
+from observerzoo.models.parameters import BELIEFS, PRIOR_PRESENT, Parameter
+
+MEASUREMENTS = ("x", "precision")
+FACTS = ("sigma_s", "rho", "distractor_mean")
+STRUCTURE = ("n_targets", "rho_values")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The observer says "present" when `function(...)` + criterion + decision noise > 0.
+
+    `function` is None for a user's rule that was read from a saved result.
+    """
+
+    name: str
+    function: Callable[..., Any] | None = field(compare=False)
+    parameters: tuple[Parameter, ...]
+    description: str = ""
+    task: str = "search"
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        if self.function is None:
+            raise InputError(
+                f"A saved result holds only the name of the rule {self.name!r}. "
+                "Pass the rule again, as load(path, rule=...) or with --script."
+            )
+        return tuple(inspect.signature(self.function).parameters)
+
+    def answers(self) -> list[float]:
+        """Its values on fixed probes, by which a saved result knows it in any later release."""
+        arguments, answers = self.arguments, []
+        assert self.function is not None
+        for probe in range(1, 33):
+            wave = np.sin(probe * np.arange(1.0, 8.0) ** 1.5)
+            given: dict[str, Any] = {
+                p.name: p.at(15).typical * (1 + wave[6] / 100) for p in self.parameters
+            }
+            given |= {"x": 20 * wave[:3], "precision": 0.1 * np.exp(3 * wave[3:6]), "rho": 0.5}
+            given |= {"sigma_s": 15.0, "distractor_mean": 1.0, "n_targets": 1, "rho_values": (0, 1)}
+            answers.append(float(self.function(**{name: given[name] for name in arguments})))
+        return answers
+
+
+def rule(
+    function: Callable[..., Any] | None = None,
+    *,
+    parameters: Sequence[Parameter] = (),
+    task: str = "search",
+) -> Any:
+    """Declare a decision rule, as `@rule` or `@rule(parameters=[Parameter(...)])`.
+
+    The function sees one display, and names whichever of these it needs as its arguments:
+
+    - `x`, `precision`: the measurements (deg) and their precisions (1/deg²), shaped [item];
+    - `sigma_s`, `rho`, `distractor_mean`, `n_targets`: how the trial was generated;
+    - `rho_values`: the distinct values of `rho` in the study;
+    - `assumed_correlation`, `assumed_sigma_s`, `noise_correlation`, or a parameter of its own.
+
+    It returns one number. To that is added logit(`prior_present`), or else the parameter declared
+    with `role="criterion"`, which is not an argument.
+    """
+
+    def declare(function: Callable[..., Any]) -> Rule:
+        name, arguments = function.__name__, inspect.signature(function).parameters
+        own = {parameter.name: parameter for parameter in parameters}
+        known = [*MEASUREMENTS, *FACTS, *STRUCTURE, *BELIEFS, *own]
+        if unknown := [argument for argument in arguments if argument not in known]:
+            raise InputError(
+                f"Rule {name} takes {unknown[0]!r}, which is none of {', '.join(known)}. "
+                "Declare it with @rule(parameters=[Parameter(...)])."
+            )
+        criteria = [p for p in own.values() if p.role == "criterion"] or [PRIOR_PRESENT]
+        if len(criteria) > 1 or criteria[0].name in arguments:
+            raise InputError(f"Rule {name} may have one criterion, which is not an argument.")
+        if unused := [p for p in own.values() if p.name not in arguments and p not in criteria]:
+            raise InputError(f"Rule {name} declares {unused[0].name!r} but has no such argument.")
+        available = BELIEFS | own
+        used = [available[argument] for argument in arguments if argument in available]
+        summary = (inspect.getdoc(function) or "").partition("\n")[0]
+        return Rule(name, function, (*used, *criteria), summary, task)
+
+    return declare if function is None else declare(function)

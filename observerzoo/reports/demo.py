@@ -1,0 +1,55 @@
+"""A small simulated study, from trials to results."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from observerzoo.data import make_design
+from observerzoo.files import write_csv
+from observerzoo.inference.fitting import fit_all
+from observerzoo.inference.prediction import simulate
+from observerzoo.models.layout import Layout
+from observerzoo.models.parameter_table import to_table, typical_values
+from observerzoo.models.zoo import observer
+
+TRUE_MODEL = "VP4"
+RIVALS = ("VP1", "EP4")
+
+
+def run_demo(out: Path, overwrite: bool = False) -> str:
+    """Write the study and its fits into `out`, and return what to tell the user."""
+    design = make_design(subjects=4, trials=200)
+    layout = Layout.of(observer(TRUE_MODEL), design)
+    spread = np.array([slot.parameter.subject_sd for slot in layout.slots], float) / 2
+    noise = np.random.default_rng(0).standard_normal((len(design.subjects), len(spread)))
+    truth = to_table(layout, design, list(typical_values(layout) + spread * noise))
+    trials = simulate(TRUE_MODEL, truth, design)
+    write_csv(trials.table, out / "trials.csv", overwrite)
+    write_csv(truth, out / "true_parameters.csv", overwrite)
+    fit = fit_all(trials, [TRUE_MODEL, *RIVALS], out=out, overwrite=overwrite)[TRUE_MODEL]
+    table = _beside(truth, fit.summary(by_subject=True), layout)
+    inside = table["truth"].between(table["2.5%"], table["97.5%"]).sum()
+    return "\n".join(
+        [
+            *fit.headline(),
+            "",
+            table.to_string(index=False, float_format="{:.3f}".format),
+            "",
+            f"{inside} of the {len(table)} true values lie in their 95% intervals.",
+        ]
+    )
+
+
+def _beside(truth: pd.DataFrame, summary: pd.DataFrame, layout: Layout) -> pd.DataFrame:
+    """A row for each subject's free value, with its truth and its estimate."""
+    rows = []
+    true = truth.set_index(["subject", "condition"])
+    estimates = summary.set_index(["parameter", "subject", "condition"])
+    for slot in layout.slots:
+        name, condition = slot.parameter.name, slot.conditions[0]
+        for subject in truth["subject"].unique():
+            estimate = estimates.loc[name, subject, condition if layout.varies(name) else ""]
+            known = {"subject": subject, "truth": true.loc[(subject, condition), name]}
+            rows.append({"parameter": layout.label(slot), **known, **estimate.drop("sd")})
+    return pd.DataFrame(rows).rename(columns={"mean": "estimate"})

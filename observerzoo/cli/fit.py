@@ -1,17 +1,23 @@
 """The `fit` command."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from observerzoo.cli.options import Cores, Data, Folder, Overwrite, Scheduler, Seed, read
 from observerzoo.cli.reading import with_reading_options
+from observerzoo.cli.selection import Selection, with_selection_options
+from observerzoo.errors import FitFailure
+
+_MOST_IN_FULL = 3
 
 
 @with_reading_options
+@with_selection_options
 def fit(
     data: Data,
-    model: Annotated[list[str], typer.Option(metavar="NAME", help="Repeatable; all is the 20.")],
     out: Folder,
     method: Annotated[
         Literal["nuts", "mle"], typer.Option(help="Hierarchical posterior, or maximum likelihood.")
@@ -21,15 +27,64 @@ def fit(
     scheduler: Scheduler = None,
     cores: Cores = None,
     *,
+    selection: Selection,
     reading: dict[str, Any],
 ) -> None:
     """Fit observers to a trials table. Run again, it does only what is unfinished."""
-    from observerzoo.models.zoo import observers
-
-    chosen, trials = observers(model), read(data, reading)
+    chosen, trials = selection.observers(), read(data, reading)
     from observerzoo.inference.fitting import fit_all
 
-    options = {"overwrite": overwrite, "scheduler": scheduler, "cores": cores}
-    results = fit_all(trials, chosen, method=method, seed=seed, out=out, **options)  # type: ignore[arg-type]
-    typer.echo("\n\n".join(map(repr, results.values())))
-    typer.echo(f"Saved in {out}", err=True)
+    options: dict[str, Any] = {"overwrite": overwrite, "scheduler": scheduler, "cores": cores}
+    try:
+        results = fit_all(trials, chosen, method=method, seed=seed, out=out, **options)
+    except FitFailure as failure:
+        _show(failure.results, method, out)
+        raise
+    _show(results, method, out)
+
+
+def _show(results: Mapping[str, Any], method: str, out: Path) -> None:
+    if len(results) > _MOST_IN_FULL:
+        typer.echo(_overview(results, method))
+    elif results:
+        typer.echo("\n\n".join(map(repr, results.values())))
+    if results:
+        typer.echo(f"Saved in {out}. Next: observerzoo compare, or report.", err=True)
+
+
+def _overview(results: Mapping[str, Any], method: str) -> str:
+    """A line for each model, followed by whatever must not be missed about any."""
+    import pandas as pd
+
+    row = _posterior_row if method == "nuts" else _maximum_row
+    table = pd.DataFrame.from_dict(
+        {name: row(fit) for name, fit in results.items()}, orient="index"
+    )
+    remarks: dict[str, list[str]] = {}
+    for name, result in results.items():
+        for remark in (*getattr(result, "problems", ()), *result.record["notes"]):
+            remarks.setdefault(remark, []).append(name)
+    lines = [f"{', '.join(names)}: {remark}" for remark, names in remarks.items()]
+    return "\n".join([table.to_string(), *lines])
+
+
+def _posterior_row(fit: Any) -> dict[str, Any]:
+    found = fit.diagnostics
+    return {
+        "trusted": "yes" if fit.trusted else "NO",
+        "R-hat": f"{found['r_hat']:.3f}",
+        "bulk ESS": f"{found['ess_bulk']:.0f}",
+        "divergences": found["divergences"],
+        "table error": f"{found['table_error']:.2f}",
+    }
+
+
+def _maximum_row(fit: Any) -> dict[str, Any]:
+    table = fit.table
+    return {
+        "log-likelihood": f"{table['log_likelihood'].sum():.1f}",
+        "error": f"{(table['log_likelihood_se'] ** 2).sum() ** 0.5:.1f}",
+        "AIC": f"{table['aic'].sum():.1f}",
+        "BIC": f"{table['bic'].sum():.1f}",
+        "subjects on a bound": int(table["on_bound"].astype(bool).sum()),
+    }

@@ -7,39 +7,40 @@ import typer
 
 from observerzoo.cli.options import Data, Overwrite, Seed, read
 from observerzoo.cli.reading import with_reading_options
+from observerzoo.cli.selection import Selection, with_selection_options
 from observerzoo.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Model = Annotated[str, typer.Option(metavar="NAME", help="The observer.")]
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")]
 _PARAMETERS = typer.Option(metavar="FILE", help="A row for each subject and condition.")
 _DESIGN = "Stimuli, without --like"
 
 
 @with_reading_options
+@with_selection_options
 def predict(
     data: Data,
-    model: Model,
     parameters: Annotated[Path, _PARAMETERS],
     out: OutFile,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     *,
+    selection: Selection,
     reading: dict[str, Any],
 ) -> None:
     """Write the trials with p_present, the probability of answering "present"."""
     from observerzoo.inference import prediction
 
-    trials = read(data, reading, require_response=False)
+    model, trials = selection.observer(), read(data, reading, require_response=False)
     p_present = prediction.predict(trials, model, parameters, seed=seed)
     _write(trials.table.assign(p_present=p_present), out, overwrite)
 
 
 @with_reading_options
+@with_selection_options
 def simulate(
-    model: Model,
     out: OutFile,
     parameters: Annotated[Path | None, _PARAMETERS] = None,
     like: Annotated[str | None, typer.Option(metavar="DATA", help="Use these stimuli.")] = None,
@@ -53,11 +54,13 @@ def simulate(
         list[int] | None, typer.Option(help="4; repeat to mix sizes.", rich_help_panel=_DESIGN)
     ] = None,
     *,
+    selection: Selection,
     reading: dict[str, Any],
 ) -> None:
     """Write a trials table with an observer's responses; by default, the dissertation's study."""
     from observerzoo.inference import prediction
 
+    model = selection.observer()
     asked = {"subjects": subjects, "trials": trials, "set_size": set_size}
     design: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
     stimuli = None if like is None else read(like, reading, require_response=False)

@@ -28,10 +28,18 @@ def read_setting(parameter: Parameter, given: Any) -> Setting:
     entries = _entries(text)
     names = [entry for entry in entries if isinstance(entry, str)]
     well_formed = len(entries) == 2 if "/" in text else len(entries) > 1 or not names
+    well_formed &= not ("/" in text and "," in text)
     if not well_formed or not all(name.isidentifier() for name in names):
         raise InputError(
             f"Cannot read {parameter.name} = {given!r}. Give a number, shared, condition, true, "
             "a pattern such as a,a,b,0 (by condition), or a/b (where rho < 1, and where rho = 1)."
+        )
+    if "true" in names:
+        raise InputError(f'{parameter.name} = {text}: "true" holds for all conditions or none.')
+    if "/" in text and not names and entries[1] not in (0, 1) and float(entries[1]) % 1 == 0:
+        raise InputError(
+            f"{parameter.name} = {text} looks like a fraction, but a/b means a where rho < 1 and "
+            "b where rho = 1. Write a decimal, or one entry for each condition."
         )
     for entry in entries:
         if not isinstance(entry, str):
@@ -54,6 +62,15 @@ def check_value(parameter: Parameter, value: float) -> None:
 
 def is_free(setting: Setting) -> bool:
     return setting != "true" and any(isinstance(entry, str) for entry in _entries(str(setting)))
+
+
+def meaning(setting: Setting) -> tuple[Any, ...]:
+    """Equal for two spellings of a setting, such as "a,a,b" and "x,x,y", or a/a and shared."""
+    if setting in ("true", "condition"):
+        return (setting,)
+    entries = _entries(str(setting))
+    plain = [f"free {entries.index(x)}" if isinstance(x, str) else x for x in entries]
+    return (plain[0],) if len(set(plain)) == 1 else ("/" in str(setting), *plain)
 
 
 def resolve(name: str, setting: Setting, identical: Mapping[str, bool]) -> list[Setting]:

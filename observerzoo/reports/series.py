@@ -1,0 +1,81 @@
+"""What a psychometric curve is made of: which trials count towards which point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from observerzoo.data.trials import Trials
+
+type Array = NDArray[np.float64]
+
+MAX_POINTS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One line in one panel. Series with the same `curve` and `panel` are drawn together.
+
+    x: for every trial, the position of its point, or NaN if it is not part of this line.
+    counted: the response (0 or 1, or one for every trial) whose proportion is plotted.
+    ticks: names for the positions 0, 1, …, where x is not a quantity.
+    """
+
+    curve: str
+    panel: str
+    label: str
+    x: Array
+    x_label: str
+    y_label: str
+    counted: ArrayLike = 1
+    ticks: tuple[str, ...] = ()
+
+
+def binned(trials: Trials, values: ArrayLike, chosen: ArrayLike = True) -> Array:
+    """For each chosen trial, the mean of its bin; NaN for the others.
+
+    A few distinct values are their own bins. Otherwise bins hold equal numbers of trials, about
+    20 or more for each subject.
+    """
+    x = pd.Series(np.where(chosen, np.asarray(values, float), np.nan)).round(9)
+    if x.nunique() <= MAX_POINTS + 3:
+        return x.to_numpy()
+    count = int(np.clip(x.count() // (20 * len(trials.subjects)), 3, MAX_POINTS))
+    # By rank, so that tied values stay together and take no others with them.
+    bins = (x.rank() - 0.5) * count // x.count()
+    return x.groupby(bins).transform("mean").to_numpy()
+
+
+def condition_positions(trials: Trials) -> Array:
+    """Each trial's place among `trials.conditions`, which are then the ticks."""
+    return pd.Index(trials.conditions).get_indexer(trials.table["condition"]).astype(float)
+
+
+def rates(
+    trials: Trials, curve: str, x: Array, x_label: str, ticks: tuple[str, ...] = ()
+) -> list[Series]:
+    """Hits, false alarms and proportion correct; without `target_present`, only the responses."""
+    present = presence(trials)
+
+    def line(panel: str, label: str, chosen: ArrayLike, y: str, counted: ArrayLike = 1) -> Series:
+        return Series(curve, panel, label, np.where(chosen, x, np.nan), x_label, y, counted, ticks)
+
+    if np.isnan(present).all():
+        return [line("Responses", "all trials", True, "proportion “present”")]
+    return [
+        line("Hits and false alarms", "target present", present == 1, "proportion “present”"),
+        line("Hits and false alarms", "target absent", present == 0, "proportion “present”"),
+        line("Accuracy", "all trials", ~np.isnan(present), "proportion correct", present),
+    ]
+
+
+def presence(trials: Trials) -> Array:
+    """1, 0, or NaN where the data do not say whether there was a target."""
+    return trials.table.reindex(columns=["target_present"]).to_numpy(float)[:, 0]
+
+
+def by_condition(trials: Trials) -> list[Series]:
+    """The curves that any task has."""
+    positions = condition_positions(trials)
+    return rates(trials, "condition", positions, "condition", tuple(trials.conditions))

@@ -1,0 +1,122 @@
+"""What all figures share. Nothing here touches pyplot or rcParams, so a user's own style applies."""
+
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from matplotlib import cycler
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from observerzoo.files import replacing
+from observerzoo.models.parameters import Parameter
+
+BLUE, RED, GREEN, PINK = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+ORANGE, SKY, BLACK, GREY = "#E69F00", "#56B4E9", "#000000", "#999999"
+COLOURS = (BLUE, RED, GREEN, PINK, ORANGE, SKY, BLACK)
+"""Okabe and Ito's palette, which colour-blind readers can tell apart."""
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+
+WIDTH = 10.0
+"""Inches. Across a printed page, 10-point text in a figure this wide comes out at 7 points."""
+
+
+class NotebookFigure(Figure):
+    """A figure that shows itself in a notebook without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return to_png(self, dpi=100)
+
+
+def new_figure(width: float = WIDTH, height: float = 3.2) -> Figure:
+    return NotebookFigure(figsize=(width, height), layout="constrained")
+
+
+def panels(
+    count: int = 1, columns: int = 4, height: float = 2.6, width: float = WIDTH, **shared: Any
+) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels in reading order; `height` is a row's. Takes sharex and sharey."""
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = new_figure(width, rows * height + 0.4)
+    axes = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
+    for spare in axes[count:]:
+        spare.remove()
+    for above in axes[max(count - columns, 0) : count]:
+        above.tick_params(labelbottom=True)
+    return figure, [tidy(one) for one in axes[:count]]
+
+
+def tidy(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_prop_cycle(cycler(color=COLOURS))
+    return axes
+
+
+def pen(index: int) -> dict[str, Any]:
+    """The colour and marker of a series, so that it can be told apart in greyscale too."""
+    turn, place = divmod(index, len(COLOURS))
+    return {"color": COLOURS[place], "marker": MARKERS[(place + turn) % len(MARKERS)]}
+
+
+def literal(text: object) -> str:
+    """A user's text, which Matplotlib would otherwise read as mathematics between dollar signs."""
+    return str(text).replace("$", r"\$")
+
+
+def shortened(text: object, length: int = 28) -> str:
+    """`literal`, cut in the middle so that one long label cannot squeeze out the plot."""
+    whole, half = str(text), length // 2
+    return literal(whole if len(whole) <= length else f"{whole[: half - 1]}…{whole[-half:]}")
+
+
+def quantity(parameter: Parameter) -> str:
+    """An axis label, such as "mean precision (1/deg²)"."""
+    name = parameter.name.replace("_", " ")
+    return literal(f"{name} ({parameter.unit})" if parameter.unit else name)
+
+
+def name_ticks(axis: Any, labels: Iterable[object], room: int = 30, most: int = 40) -> None:
+    """Label positions 0, 1, … of `axes.xaxis` or `axes.yaxis`; every few, if more than `most`.
+
+    Labels along x are turned if they need more than `room` characters.
+    """
+    names = [shortened(label) for label in labels]
+    step = -(-len(names) // most)
+    shown = names[::step]
+    crowded = axis.axis_name == "x" and len(shown) * (max(map(len, shown)) + 1) > room
+    axis.set_ticks(range(0, len(names), step), shown, rotation=90 * crowded)
+
+
+def legend(figure: Figure, axes: Sequence[Axes], columns: int = 5) -> None:
+    """One legend under the figure, with each label of these panels once."""
+    entries = {
+        label: handle
+        for one in axes
+        for handle, label in zip(*one.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(
+        entries.values(), entries.keys(), loc="outside lower center", ncols=columns, frameon=False
+    )
+
+
+def to_png(figure: Figure, dpi: float = 120, colours: int = 96) -> bytes:
+    """A PNG with a palette, which is about a quarter of the usual size."""
+    raw, packed = BytesIO(), BytesIO()
+    figure.savefig(raw, format="tiff", dpi=dpi, facecolor="white")
+    picture = Image.open(raw).convert("RGB").quantize(colours, Image.Quantize.FASTOCTREE)
+    # The octree averages white with its neighbours, which would tint the background.
+    picture.putpalette([255 if value > 250 else value for value in picture.getpalette() or ()])
+    picture.save(packed, "png")
+    return packed.getvalue()
+
+
+def save(figure: Figure, path: Path) -> None:
+    """Write a figure, whole or not at all, in the format that its name ends with."""
+    with replacing(path) as scratch:
+        if path.suffix == ".png":
+            scratch.write_bytes(to_png(figure, dpi=150, colours=192))
+        else:
+            figure.savefig(scratch, format=path.suffix[1:], dpi=300)

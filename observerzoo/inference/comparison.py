@@ -1,0 +1,158 @@
+"""Compare fitted observers by every criterion that their fits allow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from observerzoo.files import write_csv
+from observerzoo.inference import comparison_text, factors, group_selection
+from observerzoo.inference.criteria import (
+    Criterion,
+    criteria,
+    differences,
+    pareto_counts,
+    stacking_weights,
+)
+from observerzoo.inference.scores import Scores, gather
+
+SUMMARY = ["model", "elpd_loo", "elpd_loo_se", "log_evidence", "log_evidence_se", "converged"]
+SUMMARY += ["aic", "bic"]
+_RANKING = """log_bayes_factor log_bayes_factor_se probability
+elpd_loo_mcse elpd_loo_diff elpd_loo_diff_se_trial elpd_loo_diff_se_subject stacking_weight
+subject_evidence subject_evidence_se elpd_loso elpd_loso_mcse elpd_loso_diff
+elpd_loso_diff_se_subject log_likelihood aic_mcse aic_diff aic_diff_se_subject bic_mcse bic_diff
+bic_diff_se_subject"""
+_SUBJECTS = """model subject n_trials elpd_loo subject_evidence subject_evidence_se elpd_loso
+elpd_loso_mcse log_likelihood log_likelihood_se n_parameters aic bic on_bound"""
+_SENSITIVITY = """width model reference log_evidence log_evidence_se log_bayes_factor
+log_bayes_factor_se converged"""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Plain tables. Each always has all its columns; what the fits cannot give is NaN or no row.
+
+    Higher is better for log_evidence, subject_evidence, elpd_loo and elpd_loso; lower for aic and
+    bic. A fit that cannot be trusted keeps its elpd_loo, and enters no comparison.
+
+    ranking: a row for each model, best first by `ranked_by`. `*_diff` and `log_bayes_factor` are
+        the model less the best one by that criterion.
+    subjects: a row for each model and subject.
+    bayes_factors: every ordered pair, in nats; positive favours `model` over `reference`.
+    differences: the same for every criterion, with its errors: numerical, by trial and by subject.
+    pareto_k: how many trials' LOO values are reliable.
+    levels: each model's level of each factor. factors: the levels compared, by every criterion.
+    rejection: the corners of each level's rejection curve, a step function.
+    group_selection, factor_selection: how common each model, and each level, is among subjects.
+    sensitivity: on request, the leading Bayes factors under narrower and wider priors.
+    notes: what a reader must know before relying on the numbers.
+    """
+
+    ranking: pd.DataFrame
+    subjects: pd.DataFrame
+    bayes_factors: pd.DataFrame
+    differences: pd.DataFrame
+    pareto_k: pd.DataFrame
+    levels: pd.DataFrame
+    factors: pd.DataFrame
+    rejection: pd.DataFrame
+    group_selection: pd.DataFrame
+    factor_selection: pd.DataFrame
+    sensitivity: pd.DataFrame
+    ranked_by: str | None
+    notes: tuple[str, ...]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, pd.DataFrame)}
+
+    def save(self, folder: str | Path) -> None:
+        """Write `comparison.csv`, and every table, even an empty one, into `comparison/`."""
+        for name, table in self.tables.items():
+            write_csv(table, Path(folder, "comparison", f"{name}.csv"))
+        write_csv(self.ranking[SUMMARY], Path(folder, "comparison.csv"))
+
+    def __repr__(self) -> str:
+        return comparison_text.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return comparison_text.as_html(self)
+
+
+def compare(*results: Any) -> Comparison:
+    """Compare fits of the same data: folders, files, results, or lists and dicts of them.
+
+    A hierarchical and a maximum-likelihood fit of one name make one row. A dict's keys rename its
+    results. Nothing is written; see `Comparison.save`.
+    """
+    scores = gather(results)
+    return _tabulate(scores, [])
+
+
+def _tabulate(scores: Sequence[Scores], sensitivity: list[dict[str, Any]]) -> Comparison:
+    measured, levels = criteria(scores), factors.find_levels(scores)
+    every = list(measured.values())
+    alone = [criterion for criterion in every if criterion.name == "subject_evidence"]
+    pairs, pareto_k = differences(every), pareto_counts(scores)
+    bayes = pairs.loc[pairs["criterion"] == "log_evidence", "model":"mcse"].reset_index(drop=True)
+    selection = pd.DataFrame(columns=group_selection.COLUMNS)
+    if alone and min(alone[0].by_subject.shape) > 1:
+        selection = group_selection.select(alone[0].by_subject)
+        selection = selection.sort_values("frequency", ascending=False, kind="stable")
+    return Comparison(
+        ranking=_ranking(scores, measured),
+        subjects=_subjects(scores),
+        bayes_factors=bayes.rename(
+            columns={"difference": "log_bayes_factor", "mcse": "log_bayes_factor_se"}
+        ),
+        differences=pairs,
+        pareto_k=pareto_k,
+        levels=levels.reset_index(),
+        factors=factors.by_factor(levels, every),
+        rejection=factors.rejection_curves(levels, every),
+        group_selection=selection.reset_index(names="model"),
+        factor_selection=factors.selection_by_factor(levels, alone if len(selection) else []),
+        sensitivity=pd.DataFrame(sensitivity, columns=_SENSITIVITY.split()),
+        ranked_by=next((name for name in ("log_evidence", "bic") if name in measured), None),
+        notes=tuple(comparison_text.notes(scores, pareto_k)),
+    )
+
+
+def _ranking(scores: Sequence[Scores], measured: dict[str, Criterion]) -> pd.DataFrame:
+    rows: dict[str, dict[str, Any]] = {}
+    for one in scores:
+        rows.setdefault(one.name, {"model": one.name}).update(one.totals)
+    for name, criterion in measured.items():
+        best = pd.Series({criterion.best: 1.0})
+        for model, gap in (criterion.totals - criterion.totals[criterion.best]).items():
+            errors = criterion.contrast(pd.Series({model: 1.0}).sub(best, fill_value=0))
+            own = {f"{name}_diff": gap} | {f"{name}_diff_{k}": v for k, v in errors.items()}
+            rows[str(model)] |= own
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    if "log_evidence" in measured:
+        evidence, elpd = measured["log_evidence"].totals, measured["elpd_loo"].by_trial
+        table = table.assign(
+            log_bayes_factor=table["log_evidence_diff"],
+            log_bayes_factor_se=table["log_evidence_diff_mcse"],
+            probability=pd.Series(softmax(evidence), evidence.index),
+            stacking_weight=pd.Series(stacking_weights(elpd.to_numpy()), elpd.columns),
+        )
+    table = table.reindex(columns=SUMMARY + _RANKING.split()).astype({"converged": "boolean"})
+    order = np.lexsort((table["bic"], -table["log_evidence"]))
+    return table.iloc[order].reset_index(drop=True)
+
+
+def _subjects(scores: Sequence[Scores]) -> pd.DataFrame:
+    trials = scores[0].trials
+    sizes = trials.table.groupby("subject").size()[trials.subjects].to_frame("n_trials")
+    tables: dict[str, pd.DataFrame] = {}
+    for one in scores:
+        tables[one.name] = tables.get(one.name, sizes).join(one.subjects)
+    table = pd.concat(tables, names=["model", "subject"]).reset_index()
+    return table.reindex(columns=_SUBJECTS.split()).astype({"n_parameters": "Int64"})

@@ -1,0 +1,181 @@
+"""A comparison in words and small tables, for a terminal or a notebook."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from observerzoo.data.messages import counted
+from observerzoo.inference.scores import Scores
+
+if TYPE_CHECKING:
+    from observerzoo.inference.comparison import Comparison
+
+WIDTH = 100
+_TITLES = {
+    "log_evidence": "log BF",
+    "elpd_loo": "ΔLOO",
+    "elpd_loso": "ΔLOSO",
+    "aic": "ΔAIC",
+    "bic": "ΔBIC",
+}
+_MEANINGS = {
+    "log BF": "log Bayes factor in nats, ± its numerical error. Higher is better.",
+    "ΔLOO": "how well a new trial of a known subject is predicted, in nats. Higher is better.",
+    "stack": "the model's weight in the mixture that predicts such trials best.",
+    "ΔLOSO": "how well a new subject is predicted, in nats. Higher is better.",
+    "ΔAIC": "from each subject's maximum likelihood, as is ΔBIC. Lower is better.",
+}
+
+
+def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
+    failing: dict[str, list[str]] = {}
+    for one in scores:
+        if one.problems:
+            failing.setdefault(" ".join(one.problems), []).append(one.name)
+    for problems, names in failing.items():
+        yield (
+            f"Not to be trusted, so given no Bayes factor and compared only by AIC and BIC: "
+            f"{', '.join(names)}. {problems}"
+        )
+    doubtful = (pareto_k["bad"] + pareto_k["very_bad"]).set_axis(pareto_k["model"])
+    if doubtful.any():
+        listed = ", ".join(f"{model} {count:,}" for model, count in doubtful.items() if count)
+        yield (
+            f"Trials of the {len(scores[0].trials):,} whose LOO value is unreliable "
+            f"(Pareto k above {pareto_k['limit'].min():.2f}): {listed}."
+        )
+    alike: dict[Any, dict[str, None]] = {}
+    for one in scores:
+        observer = one.layout.observer
+        hierarchy = (str(sorted(observer.priors.items())), str(sorted(observer.effects.items())))
+        kind = (observer.rule.name, one.record["rule_hash"], one.layout.structure[1:], hierarchy)
+        alike.setdefault(kind, {})[one.name] = None
+    for twins in alike.values():
+        if len(twins) > 1:
+            yield (
+                f"In this design {', '.join(twins)} have the same likelihood, and split between "
+                "them the weight that one would get."
+            )
+
+
+def _blocks(comparison: "Comparison") -> Iterator[str | pd.DataFrame]:
+    """Paragraphs and tables of text; an empty paragraph is a gap."""
+    first = comparison.subjects.drop_duplicates("subject")
+    order = {"log_evidence": ", best first by evidence", "bic": ", best first by BIC", None: ""}
+    yield (
+        f"{counted(len(comparison.ranking), 'model')}{order[comparison.ranked_by]}; "
+        f"{counted(len(first), 'subject')}, {counted(int(first['n_trials'].sum()), 'trial')}."
+    )
+    table = _ranking(comparison.ranking)
+    yield from ("", table, "")
+    if set(table) & set(_MEANINGS):
+        yield "Each column is the total over subjects, less that of the column's best model."
+    yield from (f"{title}: {text}" for title, text in _MEANINGS.items() if title in table)
+    if len(first) > 1 and {"ΔLOO", "ΔLOSO"} & set(table):
+        yield "Predictions are ± a standard error across subjects (or across trials, if larger)."
+    elif "ΔLOO" in table:
+        yield "Standard errors are across trials: one subject tells nothing of other people."
+    if len(comparison.factors):
+        yield from ("", "By factor, with equal prior mass on each level:")
+        yield _factors(comparison)
+        if not comparison.factors["balanced"].all():
+            yield "* Its levels' models differ in other factors too, so it is confounded with them."
+    if len(comparison.group_selection):
+        top = comparison.group_selection.iloc[0]
+        yield ""
+        yield (
+            f"If subjects follow different models, the commonest is {top['model']}: frequency "
+            f"{top['frequency']:.2f} ± {top['frequency_sd']:.2f}, protected exceedance "
+            f"probability {top['protected_exceedance']:.2f}."
+        )
+    if len(comparison.sensitivity):
+        reference = comparison.sensitivity["reference"].iloc[0]
+        yield from ("", f"log BF against {reference}, with every prior's width multiplied:")
+        yield _sensitivity(comparison.sensitivity)
+    for note in comparison.notes:
+        yield from ("", note)
+
+
+def _number(value: Any, error: Any = None, digits: int = 1) -> str:
+    if pd.isna(value):
+        return ""
+    exact = pd.isna(error) or value == error == 0
+    return f"{value:z.{digits}f}" + ("" if exact else f" ± {error:.{2 if error < 0.995 else 1}f}")
+
+
+def _ranking(ranking: pd.DataFrame) -> pd.DataFrame:
+    # With few subjects, their differences can agree by luck more closely than their trials allow.
+    loo_error = ranking[["elpd_loo_diff_se_subject", "elpd_loo_diff_se_trial"]].max(axis=1)
+    columns = {
+        "model": ranking["model"],
+        "log BF": map(_number, ranking["log_bayes_factor"], ranking["log_bayes_factor_se"]),
+        "ΔLOO": map(_number, ranking["elpd_loo_diff"], loo_error),
+        "stack": (_number(weight, digits=2) for weight in ranking["stacking_weight"]),
+        "ΔLOSO": map(_number, ranking["elpd_loso_diff"], ranking["elpd_loso_diff_se_subject"]),
+        "ΔAIC": map(_number, ranking["aic_diff"]),
+        "ΔBIC": map(_number, ranking["bic_diff"]),
+    }
+    table = pd.DataFrame({title: list(cells) for title, cells in columns.items()})
+    table.loc[~ranking["converged"].fillna(True), "log BF"] = "not trusted"
+    return table.loc[:, (table != "").any()]
+
+
+def _factors(comparison: "Comparison") -> pd.DataFrame:
+    rows: dict[tuple[str, str], dict[str, str]] = {}
+    factors = comparison.factors
+    confounded = set(factors.loc[~factors["balanced"], "factor"])
+    for row in factors[factors["criterion"].isin(_TITLES)].to_dict("records"):
+        name = row["factor"] + "*" * (row["factor"] in confounded)
+        cells = rows.setdefault((name, row["level"]), {"factor": name, "level": row["level"]})
+        cells[_TITLES[row["criterion"]]] = _number(row["difference"])
+    table = pd.DataFrame(list(rows.values())).fillna("")
+    return table.assign(factor=table["factor"].mask(table["factor"].duplicated(), ""))
+
+
+def _sensitivity(sensitivity: pd.DataFrame) -> pd.DataFrame:
+    rows: dict[str, dict[str, str]] = {}
+    for row in sensitivity.to_dict("records"):
+        cell = _number(row["log_bayes_factor"], row["log_bayes_factor_se"]) or "not converged"
+        rows.setdefault(row["model"], {"model": row["model"]})[f"× {row['width']:g}"] = cell
+    return pd.DataFrame(list(rows.values()))
+
+
+def _lines(table: pd.DataFrame) -> Iterator[str]:
+    """Labels to the left and numbers to the right. A label too long to fit gets its own line."""
+    cells = [list(table), *table.map(_printable).to_numpy().tolist()]
+    labels = [title in ("model", "factor", "level") for title in table]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    while sum(widths) + 2 * (len(widths) - 1) > WIDTH and max(widths[: sum(labels)]) > 6:
+        widths[widths.index(max(widths[: sum(labels)]))] -= 1
+    for row in cells:
+        line = ""
+        for cell, width, is_label in zip(row, widths, labels, strict=True):
+            if len(cell) > width:
+                yield from textwrap.wrap(line + cell, WIDTH)
+                line = " " * (len(line) + width + 2)
+            else:
+                line += (cell.ljust(width) if is_label else cell.rjust(width)) + "  "
+        yield line.rstrip()
+
+
+def _printable(text: str) -> str:
+    """Labels come from users' files, and must not steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def as_text(comparison: "Comparison") -> str:
+    return "\n".join(
+        textwrap.fill(_printable(b), WIDTH) if isinstance(b, str) else "\n".join(_lines(b))
+        for b in _blocks(comparison)
+    )
+
+
+def as_html(comparison: "Comparison") -> str:
+    return "".join(
+        f"<p>{escape(block)}</p>" if isinstance(block, str) else block.to_html(index=False)
+        for block in _blocks(comparison)
+        if len(block)
+    )

@@ -1,0 +1,121 @@
+"""Each criterion across the models that have it, and the differences between those models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import LinearConstraint, minimize
+
+from observerzoo.inference.scores import MONTE_CARLO, NATS, Scores
+
+type Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    """In the criterion's own units, for trusted fits only. The frames have a column a model.
+
+    The hierarchy's evidence is no sum over subjects, so its `by_subject` has no rows; only
+    `elpd_loo` has rows in `by_trial`.
+    """
+
+    name: str
+    totals: pd.Series
+    errors: pd.Series
+    by_subject: pd.DataFrame
+    by_trial: pd.DataFrame
+
+    @property
+    def nats(self) -> float:
+        return NATS[self.name]
+
+    @property
+    def best(self) -> str:
+        return str((self.nats * self.totals).idxmax())
+
+    def contrast(self, weights: pd.Series) -> dict[str, float]:
+        """The errors of Σ weight · total: numerical, and from the sample of trials or subjects."""
+        models = weights.index
+        return {
+            "mcse": float(np.linalg.norm(weights * self.errors[models])),
+            "se_trial": _error_of_sum(self.by_trial[models] @ weights, 0),
+            "se_subject": _error_of_sum(self.by_subject[models] @ weights, 1),
+        }
+
+
+def _error_of_sum(parts: pd.Series, ddof: int) -> float:
+    return float(parts.std(ddof=ddof) * len(parts) ** 0.5) if len(parts) > 1 else np.nan
+
+
+def criteria(scores: Sequence[Scores]) -> dict[str, Criterion]:
+    found = {}
+    for name, error in MONTE_CARLO.items():
+        own = {one.name: one for one in scores if name in one.totals and not one.problems}
+        if not own:
+            continue
+        by_subject = {model: one.subjects.get(name, []) for model, one in own.items()}
+        by_trial = {
+            model: one.pointwise["elpd"] if name == "elpd_loo" and one.pointwise is not None else []
+            for model, one in own.items()
+        }
+        found[name] = Criterion(
+            name,
+            pd.Series({model: one.totals[name] for model, one in own.items()}),
+            pd.Series({model: one.totals[error] for model, one in own.items()}),
+            pd.DataFrame(by_subject, dtype=float),
+            pd.DataFrame(by_trial, dtype=float),
+        )
+    return found
+
+
+def differences(measured: Sequence[Criterion]) -> pd.DataFrame:
+    """`model` less `reference`, for every ordered pair and every criterion."""
+    rows = []
+    for criterion in measured:
+        totals, subjects = criterion.totals, criterion.by_subject
+        for model, reference in permutations(totals.index, 2):
+            gains = criterion.nats * (subjects[model] - subjects[reference])
+            rows.append(
+                {"criterion": criterion.name, "model": model, "reference": reference}
+                | {"difference": totals[model] - totals[reference]}
+                | criterion.contrast(pd.Series({model: 1.0, reference: -1.0}))
+                | {"subjects_better": (gains > 0).sum() if len(gains) else None}
+            )
+    columns = ["criterion", "model", "reference", "difference", "mcse", "se_trial", "se_subject"]
+    table = pd.DataFrame(rows, columns=[*columns, "subjects_better"])
+    return table.astype({"subjects_better": "Int64"})
+
+
+def stacking_weights(elpd: Array) -> Array:
+    """Weights on the simplex that maximise Σ_trial log Σ_model weight · exp(elpd[trial, model])."""
+    density, count = np.exp(elpd - elpd.max(1, keepdims=True)), elpd.shape[1]
+
+    def loss(weights: Array) -> tuple[Any, Array]:
+        mixed = density @ weights + 1e-300
+        return -np.log(mixed).mean(), -(1 / mixed) @ density / len(density)
+
+    weights = minimize(
+        loss,
+        np.full(count, 1 / count),
+        jac=True,
+        method="SLSQP",
+        bounds=[(0, 1)] * count,
+        constraints=LinearConstraint(np.ones(count), 1, 1),
+        options={"ftol": 1e-14, "maxiter": 2000},
+    ).x.clip(0)
+    return weights / weights.sum()
+
+
+def pareto_counts(scores: Sequence[Scores]) -> pd.DataFrame:
+    """Trials by their Pareto k: up to the limit, from there to 1, and beyond or not estimable."""
+    rows = []
+    for one in scores:
+        if one.pointwise is not None:
+            k, limit = one.pointwise["pareto_k"], one.totals["pareto_k_limit"]
+            good, finite_mean = (k <= limit).sum(), (k <= 1).sum()
+            rows.append((one.name, limit, good, finite_mean - good, len(k) - finite_mean, k.max()))
+    return pd.DataFrame(rows, columns=["model", "limit", "good", "bad", "very_bad", "largest"])

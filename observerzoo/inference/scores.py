@@ -1,0 +1,168 @@
+"""Take from each result the few numbers that a comparison needs, and see that they match."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from observerzoo.data.trials import Trials
+from observerzoo.errors import InputError
+from observerzoo.inference.folder import natural_key, saved_paths
+from observerzoo.inference.results import Fit, MaximumLikelihood, Result, read_record
+from observerzoo.models.layout import Layout
+
+NATS = {
+    "log_evidence": 1.0,
+    "subject_evidence": 1.0,
+    "elpd_loo": 1.0,
+    "elpd_loso": 1.0,
+    "aic": -0.5,
+    "bic": -0.5,
+}
+"""The criteria, each with the factor that turns it into nats, of which more is better."""
+
+MONTE_CARLO = {
+    "log_evidence": "log_evidence_se",
+    "subject_evidence": "subject_evidence_se",
+    "elpd_loo": "elpd_loo_mcse",
+    "elpd_loso": "elpd_loso_mcse",
+    "aic": "aic_mcse",
+    "bic": "bic_mcse",
+}
+"""The column that holds each criterion's numerical error."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One result, without its draws.
+
+    `pointwise` has a row for each trial, in an order that every fit of the same data shares.
+    `trials` keeps the fit's own order and columns, which a refit needs.
+    """
+
+    name: str
+    origin: str
+    record: dict[str, Any]
+    layout: Layout
+    trials: Trials
+    problems: list[str]
+    totals: dict[str, Any]
+    subjects: pd.DataFrame
+    pointwise: pd.DataFrame | None = None
+
+    @property
+    def is_hierarchical(self) -> bool:
+        return self.pointwise is not None
+
+
+def gather(sources: Iterable[Any]) -> list[Scores]:
+    """Scores in the natural order of their names. A mapping's keys rename its results."""
+    found = list(_walk(sources, None))
+    if not found:
+        raise InputError("There is nothing to compare. Give a folder of results, or some fits.")
+    seen: dict[str, list[Scores]] = {}
+    for one in found:
+        if one.record["data"] != found[0].record["data"]:
+            raise InputError(
+                f"{found[0].origin} and {one.origin} are fits of different data "
+                f"({_contrast(found[0].trials, one.trials)}), so they cannot be compared. "
+                "Fit every model to the same trials, and keep each study in a folder of its own."
+            )
+        for other in seen.setdefault(one.name, []):
+            _check_namesakes(other, one)
+        seen[one.name].append(one)
+    return [one for name in pd.Index(seen).sort_values(key=natural_key) for one in seen[name]]
+
+
+def _contrast(first: Trials, second: Trials) -> str:
+    if repr(first) != repr(second):
+        return f"the first has {first!r}; the second has {second!r}"
+    changed = np.isin(first.row_hashes, second.row_hashes, invert=True).sum()
+    return f"{max(changed, 1):,} of {len(first):,} trials differ"
+
+
+def _check_namesakes(first: Scores, second: Scores) -> None:
+    """A name may serve one hierarchical and one maximum-likelihood fit, of the same observer."""
+    both = f"{first.origin} and {second.origin} are both named {first.name}"
+    if first.is_hierarchical == second.is_hierarchical:
+        raise InputError(
+            f"{both}. Remove one, or give compare() a dict whose keys tell them apart."
+        )
+    first_kind, second_kind = (
+        (one.layout.observer.rule.name, one.record["rule_hash"], one.layout.structure[1:])
+        for one in (first, second)
+    )
+    if first_kind != second_kind:
+        raise InputError(f"{both}, but are different observers. Fit one again under another name.")
+
+
+def _walk(source: Any, name: str | None) -> Iterator[Scores]:
+    if isinstance(source, Result):
+        kind = "hierarchical" if isinstance(source, Fit) else "maximum-likelihood"
+        yield _score(source, name, f"the {kind} fit of {name or source.name}")
+    elif isinstance(source, str | os.PathLike):
+        for path in _paths(Path(source)):
+            result = Fit if read_record(path)["method"] == "nuts" else MaximumLikelihood
+            # Opened lazily: the draws and pointwise log-likelihoods are never read.
+            with xr.open_datatree(path, engine="h5netcdf") as trace:
+                yield _score(result(trace), name, str(path))
+    elif isinstance(source, Mapping) and not isinstance(source, xr.DataTree | xr.Dataset):
+        for key, value in source.items():
+            yield from _walk(value, str(key))
+    elif isinstance(source, Iterable) and not hasattr(source, "attrs"):
+        for value in source:
+            yield from _walk(value, name)
+    else:
+        raise InputError(
+            f"Cannot compare a {type(source).__name__}. Give a folder, or what fit, fit_all or "
+            "load returned."
+        )
+
+
+def _paths(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if paths := saved_paths(path, "nuts") + saved_paths(path, "mle"):
+        return paths
+    cause = "holds no fits" if path.is_dir() else "does not exist"
+    raise InputError(f"{path} {cause}. Give the folder that `observerzoo fit --out` wrote.")
+
+
+def _score(result: Any, name: str | None, origin: str) -> Scores:
+    known = (name or result.name, origin, result.record, result.layout, result.trials)
+    if isinstance(result, Fit):
+        return Scores(*known, result.problems, *_hierarchical(result))
+    subjects = result.table.drop(columns=["model", "n_trials"]).set_index("subject")
+    error = 2 * subjects["log_likelihood_se"]
+    totals = dict(subjects[["log_likelihood", "aic", "bic"]].sum())
+    totals |= dict.fromkeys(["aic_mcse", "bic_mcse"], np.linalg.norm(error))
+    return Scores(*known, [], totals, subjects)
+
+
+def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
+    pointwise = fit.trace["loo"].to_dataset().to_dataframe()
+    pointwise["subject"] = fit.trials.table["subject"].to_numpy()
+    pointwise = pointwise.iloc[np.argsort(fit.trials.row_hashes)].reset_index(drop=True)
+    alone = fit.trace["subjects"].to_dataset()[["log_evidence", "log_evidence_se"]].to_dataframe()
+    subjects = alone.set_axis(["subject_evidence", "subject_evidence_se"], axis=1)
+    sizes = fit.trace["log_likelihood"].sizes
+    totals = {
+        "converged": fit.trusted,
+        "elpd_loo": pointwise["elpd"].sum(),
+        "elpd_loo_se": pointwise["elpd"].std(ddof=0) * len(pointwise) ** 0.5,
+        "elpd_loo_mcse": fit.record["elpd_loo_mcse"],
+        # Vehtari et al. (2024): fewer draws tolerate a smaller Pareto k.
+        "pareto_k_limit": min(1 - 1 / np.log10(sizes["chain"] * sizes["draw"]), 0.7),
+    }
+    if fit.trusted:
+        totals |= {key: fit.record[key] for key in ("log_evidence", "log_evidence_se")}
+        totals["subject_evidence"] = subjects["subject_evidence"].sum()
+        totals["subject_evidence_se"] = np.linalg.norm(subjects["subject_evidence_se"])
+    else:
+        subjects = subjects * np.nan
+    return totals, subjects.assign(elpd_loo=pointwise.groupby("subject")["elpd"].sum()), pointwise

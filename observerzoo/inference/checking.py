@@ -74,10 +74,7 @@ def check_table(
 ) -> Check:
     """Check at POINTS link-scale points, adding replicates while the verdict is in doubt."""
     cells, groups = table.cells, np.split(linked, len(linked) // _GROUP)
-    single = [
-        Table([cell], table.seed, (own,)) for cell, own in zip(cells, table.patches, strict=True)
-    ]
-    tabulated = np.array([one.log_likelihood(linked)[0] for one in single])
+    tabulated = np.array([table.of_cell(i).log_likelihood(linked)[0] for i in range(len(cells))])
     draws = share * draws_at(cells[0], FINE, table.trials) / 8
     efforts = [effort(cell, cell.values(linked[:: len(linked) // 8]), table.seed) for cell in cells]
     replicates: list[list[Array]] = [[] for _ in cells]

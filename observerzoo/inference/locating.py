@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from observerzoo.inference.annealing import Population
+from observerzoo.inference.climbing import around, find_peaks
 from observerzoo.inference.mixture import Mixture
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.draws import generator
@@ -24,11 +25,15 @@ _MOST_PASSES = 8
 
 @dataclass(frozen=True, eq=False)
 class Located:
-    """A subject's table, and `modes`, the posterior of the latent values under `prior`."""
+    """A subject's table, and `modes`, the posterior of the latent values under `prior`.
+
+    `peaks` are local optima that were found by climbing, whether or not they have weight here.
+    """
 
     table: Table
     prior: Mixture
     modes: Mixture
+    peaks: Mixture | None = None
 
 
 def explore(table: Table) -> Population:
@@ -43,7 +48,7 @@ def explore(table: Table) -> Population:
     for _ in range(_MOST_PASSES):
         population = Population(table, prior, rng)
         population.anneal(SURVEY_POWER)
-        table = table.cover(population.linked, SURVEY, tolerance=0.05)
+        table = table.cover(population.linked, SURVEY, 0.05).mend(population.linked, SURVEY)
         if table is population.table:
             break
     return population
@@ -51,24 +56,28 @@ def explore(table: Table) -> Population:
 
 def survey(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Located:
     population = explore(table or Table.coarse(cells, seed))
-    return _settle(population, Mixture.fit(population.latent), SURVEY)
+    table, optima = find_peaks(population, population.prior)
+    peaks = around(table, optima, population.prior)
+    population.use(table)
+    return _settle(population, Mixture.fit(population.latent), peaks, SURVEY)
 
 
 def focus(found: Located, prior: Mixture) -> Located:
     """Search again, independently, under a prior that the group has informed."""
     table = found.table
     population = Population(table, prior, generator("focus", table.cells[0].subject, table.seed))
-    return _settle(population, found.modes, FINE)
+    return _settle(population, found.modes, found.peaks or found.modes, FINE)
 
 
-def _settle(population: Population, known: Mixture, level: int) -> Located:
+def _settle(population: Population, known: Mixture, peaks: Mixture, level: int) -> Located:
     population.anneal(1)
     for _ in range(_MOST_PASSES):
-        population.jump(known)
+        population.jump(known.joined(peaks), 6)
         population.move(2)
         known = Mixture.fit(population.latent)
         table = population.table.cover(population.linked, level, tolerance=0.02)
+        table = table.mend(population.linked, level)
         if table is population.table:
             break
         population.use(table)
-    return Located(population.table, population.prior, known)
+    return Located(population.table, population.prior, known, peaks)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from arviz_stats.base import array_stats
 from numpy.typing import NDArray
-from scipy.special import logsumexp
+from scipy.special import expit, log_expit, logit, logsumexp
 
 from observerzoo.inference.checking import POINTS, Check
 from observerzoo.likelihood.direct import effort, observed, simulate
@@ -23,7 +23,6 @@ LOO_DRAWS = 12 * POINTS
 """Posterior draws with pointwise log-likelihoods; every 12th is one of the check's points."""
 
 _SIMULATIONS = 256
-_STEP = 2.0**-16
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +48,18 @@ def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
             cell, simulate(cell, cell.values(linked), _SIMULATIONS * more, ("loo", table.seed))
         )
         # Counts of few draws tie, and no Pareto tail can be fitted to ties: spread them by a step.
-        step = (1 / (_SIMULATIONS * more * rough)).clip(0.002, 0.05)
-        rough *= 1 + step * generator("ties", cell.name).uniform(-0.5, 0.5, rough.shape)
-        exact = precise.mean(0)
-        gap = np.log(rough[::stride] / exact)
+        step = np.minimum(0.7 / (_SIMULATIONS * more * rough * (1 - rough)), 0.05)
+        odds = logit(rough) + step * generator("ties", cell.name).standard_normal(rough.shape)
+        rough, exact = expit(odds[::stride]), precise.mean(0)
+        gap = np.log(rough / exact)
+        variance += gap.sum(1).var() / POINTS
         own_noise = (precise.var(0, ddof=1) / exact**2).mean(0) / len(precise)
         # Noise between draws passes for posterior spread, and lowers elpd by its variance.
-        noise = gap.var(0, ddof=1) - own_noise
-        variance += gap.sum(1).var() / POINTS
-        shift = np.log(exact.mean(0) / rough[::stride].mean(0)) + noise + own_noise / 16
-        values = np.log(rough) + shift + tilt / table.trials
-        # Steps far below the Monte Carlo error let the saved file shrink to half.
-        values = (np.round(values / _STEP) * _STEP).astype(np.float32)
+        gain = gap.var(0, ddof=1) - own_noise + tilt / table.trials
+        mean = exact.mean(0)
+        odds += logit(mean) - logit(rough.mean(0)) + (gain / (1 - mean)).clip(-0.3, 0.3)
+        # Bits far below the Monte Carlo error are dropped, which halves the saved file.
+        values = (log_expit(odds).astype(np.float32).view(np.int32) + 128 & -256).view(np.float32)
         elpd, pareto_k = psis(values)
         result.log_likelihood.append(values)
         result.elpd.append(elpd)

@@ -71,11 +71,16 @@ class Mixture:
     def log_density(self, points: Array) -> Array:
         return logsumexp(self.log_components(points), axis=0)
 
+    def joined(self, other: "Mixture") -> "Mixture":
+        """Both, with equal weight."""
+        return Mixture(
+            np.concatenate([self.weights, other.weights]) / 2,
+            np.concatenate([self.means, other.means]),
+            np.concatenate([self.covariances, other.covariances]),
+        )
+
     def defensive(self) -> "Mixture":
         """A proposal: small components get more weight, and each has a wider twin."""
         weights = np.sqrt(self.weights) / np.sqrt(self.weights).sum()
-        return Mixture(
-            np.concatenate([0.7 * weights, 0.3 * weights]),
-            np.concatenate([self.means, self.means]),
-            np.concatenate([self.covariances, 3 * self.covariances]),
-        )
+        narrow = Mixture(weights, self.means, self.covariances)
+        return narrow.joined(Mixture(weights, self.means, 2.5 * self.covariances))

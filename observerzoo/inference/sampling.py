@@ -90,7 +90,8 @@ def converge(
 def _adapt(subject: Located, prior: Mixture, latent: Array) -> Located:
     """Grow the table to hold the draws, and describe the modes by them."""
     linked = subject.table.cells[0].layout.confine(latent)
-    return Located(subject.table.cover(linked, FINE, _UNCOVERED), prior, Mixture.fit(latent))
+    table = subject.table.cover(linked, FINE, _UNCOVERED).mend(linked, FINE)
+    return replace(subject, table=table, prior=prior, modes=Mixture.fit(latent))
 
 
 def sample_posterior(
@@ -128,6 +129,9 @@ def _refine(subject: Located, check: Check, linked: Array) -> Located:
     if check.error < 0.8 * MAX_TABLE_ERROR:
         return subject
     table, variances = subject.table, check.cell_variances
-    rough = variances >= variances.mean() / 2
-    levels = rough * [patches[-1].level + 1 for patches in table.patches]
-    return replace(subject, table=table.cover(linked, levels))
+    for index in np.flatnonzero(variances >= variances.mean() / 2).tolist():
+        # A small error is mostly noise, which the next level's draws reduce; a large one is not.
+        zoom = float(np.clip((0.03 / variances[index]) ** 0.2, 0.45, 0.85))
+        level = table.patches[index][-1].level + 1
+        table = table.patched(index, linked, level, np.ones(len(linked), bool), 0.002, zoom)
+    return replace(subject, table=table)

@@ -72,12 +72,14 @@ class Grid:
 
     Posteriors run along ridges, so the box leans: its first axis, mean precision, measures
     coordinate[0] − shear @ coordinate. `shares` is each simulated node's share of the full number
-    of draws, which is less where little of the posterior depends on it.
+    of draws, which is less where little of the posterior depends on it. `zoom` is the spacing over
+    the usual one.
     """
 
     axes: tuple[Axis | None, ...]
     shear: Array
     shares: Array
+    zoom: float = 1.0
 
     @property
     def used(self) -> list[Axis]:

@@ -59,7 +59,7 @@ def make_patches(
         said = present.sum(1).reshape(-1, *[1] * len(used))
         binomial = said * odds + present.shape[1] * np.log1p(-rate)
         remainder = log_likelihood - binomial
-        if level == 0:
+        if level < 2:
             # Where the fit is hopeless anyway, a deep remainder would only make the spline ring.
             best = log_likelihood.reshape(len(present), -1).max(1).reshape(said.shape)
             hopeless = best - max(0.3 * present.shape[1], 40)

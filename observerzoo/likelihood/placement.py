@@ -18,7 +18,9 @@ MARGIN = 0.2
 """How far a box reaches past the points that it is for, as a share of their range."""
 
 _MOST_COEFFICIENTS = 1_000_000
+_MOST_NODES = 6000
 _LEAST_SHARE = 1 / 8
+_LEAST_ZOOM = 1 / 8
 # By the number of simulated axes: a multiplier of their spacing, and the coarse pass's draws.
 _SPACING = (0.3, 0.3, 0.55, 1.0, 1.3)
 _COARSE_DRAWS = (512, 512, 256, 128, 128)
@@ -42,9 +44,10 @@ def whole_grid(cell: Cell, level: int = COARSE) -> Grid:
     return Grid(axes, np.zeros(len(axes)), np.ones(_node_counts(axes)))
 
 
-def grid_around(cell: Cell, points: Array, level: int) -> Grid:
+def grid_around(cell: Cell, points: Array, level: int, zoom: float = 1.0) -> Grid:
     """A grid that holds these table coordinates, [point, axis], with a margin."""
-    axes, shear = _leaning_axes(cell, points, level)
+    zoom = max(zoom, _LEAST_ZOOM)
+    axes, shear = _leaning_axes(cell, points, level, zoom)
     # A node's noise reaches a point through its interpolation weight, which is about a hat.
     hats = [
         (1 - np.abs((column[:, None] - axis.low) / axis.step - np.arange(axis.count)) / 1.5).clip(0)
@@ -57,7 +60,8 @@ def grid_around(cell: Cell, points: Array, level: int) -> Grid:
         lambda a, b: np.einsum("p...,pn->p...n", a, b), hats, np.ones(len(hats[0]) if hats else 1)
     )
     need = np.sqrt((weights**2).sum(0))
-    return Grid(axes, shear, 2 ** np.round(np.log2(np.maximum(need / need.max(), _LEAST_SHARE))))
+    shares = 2 ** np.round(np.log2(np.maximum(need / need.max(), _LEAST_SHARE)))
+    return Grid(axes, shear, shares, zoom)
 
 
 def upright(points: Array, shear: Array) -> Array:
@@ -95,7 +99,9 @@ def _node_counts(axes: tuple[Axis | None, ...]) -> list[int]:
     return [axis.count for axis in axes if axis and axis.parameter.role == "simulated"]
 
 
-def _leaning_axes(cell: Cell, points: Array, level: int) -> tuple[tuple[Axis | None, ...], Array]:
+def _leaning_axes(
+    cell: Cell, points: Array, level: int, zoom: float = 1.0
+) -> tuple[tuple[Axis | None, ...], Array]:
     parameters, others = table_parameters(cell.layout), _simulated(cell)
     spacing = np.array([parameter.spacing for parameter in parameters], float)
     shear, limits = np.zeros(len(parameters)), extent(cell)
@@ -109,22 +115,23 @@ def _leaning_axes(cell: Cell, points: Array, level: int) -> tuple[tuple[Axis | N
     points = upright(points, shear)
     low, high = points.min(0), points.max(0)
     margin = np.maximum(MARGIN * (high - low), 0.15 * spacing)
-    return _axes(cell, np.array([low - margin, high + margin]).clip(*limits), level), shear
+    return _axes(cell, np.array([low - margin, high + margin]).clip(*limits), level, zoom), shear
 
 
-def _axes(cell: Cell, box: Array, level: int) -> tuple[Axis | None, ...]:
+def _axes(cell: Cell, box: Array, level: int, zoom: float = 1.0) -> tuple[Axis | None, ...]:
     """A cubic's error grows as trials × spacing⁴, which sets the spacing."""
     parameters, used = table_parameters(cell.layout), cell.mapping[0].any(1)
     simulated = _simulated(cell)
     spacing = np.array([parameter.spacing for parameter in parameters], float)
     spacing[simulated] *= _SPACING[simulated.sum()]
     if level > COARSE:
-        spacing *= 0.75**level * (900 / max(len(cell.rows), 100)) ** 0.25
-    least = 4 + max(level - FINE, 0)
+        spacing *= zoom * 0.75 ** min(level, FINE) * (900 / max(len(cell.rows), 100)) ** 0.25
+    least = round(2 + 2 / zoom**0.7)
     while True:
         counts = np.maximum(np.ceil((box[1] - box[0]) / spacing).astype(int) + 1, least)
         size = np.prod((counts + 2.0)[used])
-        if size <= _MOST_COEFFICIENTS * max(level - 1, 1) or counts.max() == least:
+        nodes = np.prod(counts[simulated]) / _MOST_NODES
+        if max(size / _MOST_COEFFICIENTS, nodes) <= max(level - 1, 1) or counts.max() == least:
             break
         spacing *= 1.05
     return tuple(

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from observerzoo.likelihood.axes import Grid, form
 from observerzoo.likelihood.cells import Cell, table_parameters
-from observerzoo.likelihood.direct import effort
+from observerzoo.likelihood.direct import effort, observed, simulate
 from observerzoo.likelihood.lookup import FADE, Surface, evaluate, workspace
 from observerzoo.likelihood.patch import Patch, coordinates, extent, make_patches
 from observerzoo.likelihood.placement import (
     COARSE,
+    SURVEY,
     clusters,
     draws_at,
     grid_around,
@@ -45,49 +45,77 @@ class Table:
     def trials(self) -> int:
         return sum(len(cell.rows) for cell in self.cells)
 
-    def uncovered(self, linked: Array, level: Any) -> NDArray[np.bool_]:
+    def of_cell(self, index: int) -> "Table":
+        return Table([self.cells[index]], self.seed, (self.patches[index],))
+
+    def uncovered(self, linked: Array, level: int) -> NDArray[np.bool_]:
         """Whether each point lies outside every patch of at least this level, as [cell, point]."""
         outside = np.ones((len(self.cells), len(linked)), bool)
-        levels = np.broadcast_to(level, len(self.cells))
-        for cell, patches, row, least in zip(
-            self.cells, self.patches, outside, levels, strict=True
-        ):
+        for cell, patches, row in zip(self.cells, self.patches, outside, strict=True):
             points = coordinates(cell, linked)
             for patch in patches:
-                if patch.level >= least:
-                    low, high, fades_low, fades_high, shear = _box(cell, patch.grid).T
-                    position, fade = upright(points, shear), FADE * (high - low)
-                    below = (position < low + fade) * fades_low
-                    row &= (below + (position > high - fade) * fades_high).any(1)
+                if patch.level >= level:
+                    row &= ~_holds(cell, patch.grid, points)
         return outside
 
-    def cover(self, linked: Array, level: Any, tolerance: float = 0.005) -> "Table":
+    def cover(self, linked: Array, level: int, tolerance: float = 0.005) -> "Table":
         """A table with patches of this level around link-scale points, shaped [point, slot].
 
-        `level` is one for all cells or one for each. Where no more than `tolerance` of the points
-        lack a patch in any cell, the result is this very table.
+        Where no more than `tolerance` of the points lack one in any cell, it is this very table.
         """
-        levels = np.broadcast_to(level, len(self.cells)).tolist()
-        lacking = self.uncovered(linked, levels)
-        patches = []
-        for cell, own, outside, level in zip(
-            self.cells, self.patches, lacking, levels, strict=True
-        ):
-            points = coordinates(cell, linked)
-            for group in clusters(cell, points, level) if outside.mean() > tolerance else ():
-                if outside[group].sum() > tolerance * len(linked) / 2:
-                    typical = cell.values(linked[group[:: -(-len(group) // 6)]])
-                    # A minor mode's errors weigh little.
-                    share = 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
-                    draws = (
-                        draws_at(cell, level, self.trials)
-                        * share
-                        * effort(cell, typical, self.seed)
-                    )
-                    grid = grid_around(cell, points[group], level)
-                    own += (*make_patches(cell, cell.present[None], level, grid, draws, self.seed),)
-            patches.append(tuple(sorted(own, key=lambda patch: patch.level)))
-        return self if tuple(patches) == self.patches else replace(self, patches=tuple(patches))
+        table = self
+        for index, outside in enumerate(self.uncovered(linked, level)):
+            if outside.mean() > tolerance:
+                table = table.patched(index, linked, level, outside, tolerance / 2)
+        return table
+
+    def mend(self, linked: Array, level: int, probes: int = 8) -> "Table":
+        """Simulate at a few of the points, and halve the spacing wherever the table is far out.
+
+        A spline through a cliff has false peaks, and a search is drawn to just those.
+        """
+        table, points = self, linked[:: -(-len(linked) // probes)]
+        for index, cell in enumerate(self.cells):
+            draws = draws_at(cell, SURVEY, self.trials) * (1 if level == SURVEY else 4)
+            p = observed(cell, simulate(cell, cell.values(points), draws, ("mend", self.seed)))
+            error = np.abs(self.of_cell(index).log_likelihood(points)[0] - np.log(p).sum(1))
+            noise = np.sqrt(((1 - p) / p).sum(1) / draws)
+            wrong = error > 2.5 * noise + (1.5 if level == SURVEY else 0.3)
+            if wrong.any():
+                table = table.patched(index, linked, level, np.ones(len(linked), bool), zoom=0.5)
+        return table
+
+    def patched(
+        self,
+        index: int,
+        linked: Array,
+        level: int,
+        wanted: NDArray[np.bool_],
+        least: float = 0,
+        zoom: float = 1,
+    ) -> "Table":
+        """With a new patch in one cell, for each cluster that has over `least` of `wanted` points.
+
+        Its spacing is `zoom` times that which the table needed there so far.
+        """
+        cell, own = self.cells[index], self.patches[index]
+        points = coordinates(cell, linked)
+        for group in clusters(cell, points, level):
+            if wanted[group].sum() > least * len(points):
+                beneath = [
+                    p.grid.zoom for p in own if _holds(cell, p.grid, points[group]).mean() > 0.3
+                ]
+                grid = grid_around(cell, points[group], level, zoom * min(beneath))
+                typical = cell.values(linked[group[:: -(-len(group) // 6)]])
+                # A minor mode's errors weigh little.
+                share = 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
+                draws = (
+                    draws_at(cell, level, self.trials) * share * effort(cell, typical, self.seed)
+                )
+                own += (*make_patches(cell, cell.present[None], level, grid, draws, self.seed),)
+        patches = list(self.patches)
+        patches[index] = tuple(sorted(own, key=lambda patch: patch.level))
+        return replace(self, patches=tuple(patches))
 
     @cached_property
     def surface(self) -> Surface:
@@ -102,6 +130,13 @@ class Table:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "surface"}
+
+
+def _holds(cell: Cell, grid: Grid, points: Array) -> NDArray[np.bool_]:
+    """Whether each point is where the grid has its full weight."""
+    low, high, fades_low, fades_high, shear = _box(cell, grid).T
+    position, fade = upright(points, shear), FADE * (high - low)
+    return ~((position < low + fade) * fades_low + (position > high - fade) * fades_high).any(1)
 
 
 def _box(cell: Cell, grid: Grid) -> Array:

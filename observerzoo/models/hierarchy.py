@@ -10,6 +10,7 @@ compiled density are built from the terms listed here.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -138,6 +139,7 @@ def _subject_values(column: str, trials: "Trials") -> "pd.Series":
     return values
 
 
+@lru_cache(maxsize=32)
 def single_subject_prior(layout: Layout) -> tuple[Array, Array]:
     """Mean and covariance of the fixed normal prior that a subject taken alone has.
 

@@ -1,0 +1,124 @@
+"""Find the peaks of one subject's likelihood or posterior, including those too narrow to sample."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from observerzoo.inference.annealing import Population
+from observerzoo.inference.mixture import Mixture
+from observerzoo.likelihood.draws import generator
+from observerzoo.likelihood.placement import FINE, SURVEY
+from observerzoo.likelihood.table import Table
+from observerzoo.models.hierarchy import single_subject_prior
+
+type Array = NDArray[np.float64]
+
+_STARTS = 8
+_PROFILES, _SCAN = 256, 64
+# By level: how many nats below the best a peak may lie and still get a patch, and how many may.
+_CONTENDING = {SURVEY: (15.0, 5), FINE: (3.5, 3)}
+_MOST_PASSES = 10
+
+
+def find_peaks(population: Population, prior: Mixture | None = None) -> tuple[Table, Array]:
+    """The highest distinct optima [peak, slot], best first, on a table surveyed around them."""
+    table, rng, linked = population.table, population.rng, population.linked
+    best = np.argsort(population.log_likelihood)[-2:]
+    starts = [linked[best], linked[rng.choice(len(linked), _STARTS - 2)], _profile(population)]
+    return polish(table, np.concatenate(starts), SURVEY, prior)
+
+
+def _profile(population: Population) -> Array:
+    """Starts from a profile: given the shared values, each cell's own can be scanned alone."""
+    table, rng = population.table, population.rng
+    layout, involved = table.cells[0].layout, table.surface.mapping[:, :, :-1].any(1)
+    private = involved & (involved.sum(0) == 1) if len(involved) > 1 else ~involved
+    count = _PROFILES if private.any() else _PROFILES * 16
+    wide = layout.confine(population.prior.sample(count * _SCAN // 16, rng))
+    points = wide[:count].copy()
+    points[: _PROFILES // 2] = population.linked[rng.choice(len(population.latent), _PROFILES // 2)]
+    for index in np.flatnonzero(private.any(1)).tolist():
+        trial = np.where(
+            private[index], wide[rng.choice(len(wide), (count, _SCAN))], points[:, None]
+        )
+        trial[:, 0] = points
+        values = table.of_cell(index).log_likelihood(trial.reshape(-1, points.shape[1]))[0]
+        points = trial[np.arange(count), values.reshape(count, _SCAN).argmax(1)]
+    # The best of each half, as those from the prior start lower but may end higher.
+    halves = np.split(points, [_PROFILES // 2])
+    return np.concatenate([x[np.argsort(table.log_likelihood(x)[0])[-_STARTS:]] for x in halves])
+
+
+def polish(
+    table: Table, starts: Array, level: int, prior: Mixture | None = None
+) -> tuple[Table, Array]:
+    """Climb, and patch and mend the table around every contender, until it holds still."""
+    first, objective = table.cells[0], _Objective(prior)
+    broad = Mixture.normal(*single_subject_prior(first.layout))
+    rng, (margin, most) = generator("polish", first.subject, table.seed, level), _CONTENDING[level]
+    scale = np.sqrt(broad.covariances[0].diagonal() / (1 + table.trials / 100))
+    optima = np.array([objective.climb(table, start, scale) for start in starts])
+    for _ in range(_MOST_PASSES):
+        # A peak that loses now is kept for later, since those above it may prove false.
+        optima = objective.distinct(table, optima)
+        values = objective(table, optima)[0]
+        count, before = min(most, int((values > values[0] - margin).sum())), table
+        contenders = around(table, optima[:count], broad)
+        for peak, covariance in zip(contenders.means, contenders.covariances, strict=True):
+            cloud = Mixture.normal(peak, covariance / (2 * level) ** 2).sample(64, rng)
+            cloud = np.vstack([peak, cloud.clip(*table.surface.bounds[:, :2].T)])
+            if table.uncovered(peak[None], level).any():
+                table = table.cover(cloud, level, 0)
+            else:
+                table = table.mend(cloud, level, probes=1)
+        if table is before:
+            break
+        optima[:count] = [objective.climb(table, peak, scale) for peak in optima[:count]]
+    return table, objective.distinct(table, optima)[:count]
+
+
+def around(table: Table, peaks: Array, prior: Mixture) -> Mixture:
+    """Equally weighted normals with each peak's curvature, and no wider than the prior."""
+    root = np.linalg.cholesky(prior.covariances[0])
+    step = 0.3 / np.sqrt(1 + table.trials / 100) / 4
+    covariances = []
+    for peak in peaks:
+        below, above = (table.log_likelihood(peak + side * step * root.T)[1] for side in (-1, 1))
+        curvature = (below - above) @ root / (2 * step)
+        values, directions = np.linalg.eigh((curvature + curvature.T) / 2)
+        axes = root @ directions
+        covariances.append(axes / (1 + np.abs(values)) @ axes.T)
+    return Mixture(np.full(len(peaks), 1 / len(peaks)), peaks, np.array(covariances))
+
+
+class _Objective:
+    """The log-likelihood, plus a normal prior's log density if there is one."""
+
+    def __init__(self, prior: Mixture | None) -> None:
+        self._prior = prior and (prior.means[0], np.linalg.inv(prior.covariances[0]))
+
+    def __call__(self, table: Table, points: Array) -> tuple[Array, Array]:
+        values, gradients = table.log_likelihood(points)
+        if not self._prior:
+            return values, gradients
+        mean, precision = self._prior
+        pull = (points - mean) @ precision
+        return values - ((points - mean) * pull).sum(1) / 2, gradients - pull
+
+    def climb(self, table: Table, start: Array, scale: Array) -> Array:
+        def loss(scaled: Array) -> tuple[float, Array]:
+            values, gradients = self(table, scaled[None] * scale)
+            return -values[0], -gradients[0] * scale
+
+        bounds = table.surface.bounds[:, :2] / scale[:, None]
+        options = {"ftol": 1e-7, "gtol": 1e-3, "maxfun": 300}
+        return minimize(loss, start / scale, jac=True, bounds=bounds, options=options).x * scale
+
+    def distinct(self, table: Table, optima: Array) -> Array:
+        """Best first, without those that no valley parts from a better one."""
+        values, kept = self(table, optima)[0], []
+        for i in np.argsort(-values):
+            halfway = self(table, (optima[i] + optima[kept]) / 2)[0]
+            if (halfway < values[i] - 0.2).all():
+                kept.append(i)
+        return optima[kept]

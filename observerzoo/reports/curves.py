@@ -45,6 +45,15 @@ class Curves:
         explained = 1 - means["missed"] / means["total"].where(means["total"] > 1e-12)
         return pd.DataFrame({"rmse": means["missed"] ** 0.5, "r_squared": explained}).reset_index()
 
+    @property
+    def goodness_in_words(self) -> dict[tuple[str, str, str], str]:
+        """By (subject, curve, panel)."""
+        return {
+            (subject, curve, panel): f"RMSE {rmse:.3f}"
+            + f", R² {r_squared:z.2f}".replace("-", "−") * bool(np.isfinite(r_squared))
+            for subject, curve, panel, rmse, r_squared in self.goodness.to_numpy()
+        }
+
     def of(self, subject: str | None) -> "Curves":
         """Only one subject's rows, or with None the group's."""
         points = self.points[self.points["subject"] == (GROUP if subject is None else str(subject))]

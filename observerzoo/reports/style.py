@@ -1,13 +1,15 @@
-"""What all figures share. Nothing here touches pyplot or rcParams, so a user's own style applies."""
+"""What all figures share. Nothing here touches pyplot or rcParams: a user's own style applies."""
 
 from collections.abc import Iterable, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 from PIL import Image
 
 from observerzoo.files import replacing
@@ -88,6 +90,15 @@ def name_ticks(axis: Any, labels: Iterable[object], room: int = 30, most: int = 
     shown = names[::step]
     crowded = axis.axis_name == "x" and len(shown) * (max(map(len, shown)) + 1) > room
     axis.set_ticks(range(0, len(names), step), shown, rotation=90 * crowded)
+
+
+def plain_log_ticks(axes: Axes) -> None:
+    """Write 0.1, 0.2, 0.5 up a logarithmic axis, once its limits are settled."""
+    decades = np.ptp(np.log10(axes.get_ylim()))
+    subs = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.9 else (1, 1.5, 2, 3, 5, 7)
+    axes.yaxis.set_major_locator(LogLocator(subs=subs))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def legend(figure: Figure, axes: Sequence[Axes], columns: int = 5) -> None:

@@ -1,0 +1,5 @@
+"""The `reproduce` command."""
+
+
+def reproduce() -> None:
+    raise NotImplementedError

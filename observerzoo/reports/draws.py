@@ -1,0 +1,71 @@
+"""A fit's draws and estimates under readable labels, one quantity at a time."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats.base import array_stats
+
+from observerzoo.inference.results import Fit, MaximumLikelihood
+from observerzoo.models.layout import Slot
+
+
+def slot_draws(fit: Fit, slot: Slot, group: bool = False) -> xr.DataArray:
+    """One free value in natural units: [chain, draw, subject], or the group's [chain, draw]."""
+    values = fit.trace["posterior"].to_dataset()[slot.parameter.name + "_group" * group]
+    if "condition" in values.dims:
+        return values.sel(condition=slot.conditions[0], drop=True)
+    return values
+
+
+def slot_estimates(maximum: MaximumLikelihood, slot: Slot) -> pd.Series:
+    """By subject; NaN for one who had no trials in the conditions that the value serves."""
+    values = maximum.trace["estimates"].to_dataset()[slot.parameter.name]
+    return values.to_pandas()[list(slot.conditions)].bfill(axis=1).iloc[:, 0]
+
+
+def hierarchy_draws(fit: Fit) -> dict[tuple[str, str], xr.DataArray]:
+    """The variables that have priors, on the link scale, by name and by label within it."""
+    found = {}
+    for name in fit.record["priors"]:
+        values = fit.trace["posterior"].to_dataset()[name]
+        if values.ndim == 2:
+            found[name, ""] = values
+        for dimension in values.dims[2:]:
+            for label in values[dimension].to_numpy():
+                found[name, str(label)] = values.sel({dimension: label}, drop=True)
+    return found
+
+
+def group_draws(fit: Fit) -> dict[tuple[str, str], xr.DataArray]:
+    """The group's free values in natural units, by name and by the conditions served."""
+    return {
+        (slot.parameter.name, served(fit, slot)): slot_draws(fit, slot, group=True)
+        for slot in fit.layout.slots
+    }
+
+
+def served(result: Fit | MaximumLikelihood, slot: Slot) -> str:
+    """The conditions that share a value, or nothing if all do."""
+    return ", ".join(slot.conditions) * result.layout.varies(slot.parameter.name)
+
+
+def posterior_table(fit: Fit) -> pd.DataFrame:
+    """Every quantity's mean, SD, 95% interval, R-hat and ESS, with its prior if it has its own."""
+    rows = [("group", *key, "", "", x) for key, x in group_draws(fit).items()]
+    priors = fit.record["priors"]
+    rows += [("hierarchy", *key, "", priors[key[0]], x) for key, x in hierarchy_draws(fit).items()]
+    for slot in fit.layout.slots:
+        values = slot_draws(fit, slot).transpose("subject", ...).to_numpy()
+        for subject, own in zip(fit.trials.subjects, values, strict=True):
+            rows.append(("subject", slot.parameter.name, served(fit, slot), subject, "", own))
+    names = ["level", "parameter", "condition", "subject", "prior"]
+    draws = np.array([row[-1] for row in rows])
+    low, high = np.quantile(draws, [0.025, 0.975], axis=(1, 2))
+    return pd.DataFrame([row[:-1] for row in rows], columns=names).assign(
+        mean=draws.mean((1, 2)),
+        sd=draws.std((1, 2)),
+        **{"2.5%": low, "97.5%": high},
+        r_hat=array_stats.rhat(draws),
+        ess_bulk=array_stats.ess(draws, method="bulk"),
+        ess_tail=array_stats.ess(draws, method="tail", prob=(0.05, 0.95)),
+    )

@@ -1,0 +1,112 @@
+"""One self-contained page for a folder of fits, with its tables as CSV."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+from joblib import Parallel, delayed
+from matplotlib.figure import Figure
+
+from observerzoo.data.summary import summarise
+from observerzoo.data.trials import Trials
+from observerzoo.errors import InputError
+from observerzoo.files import write_csv
+from observerzoo.inference.comparison import Comparison, compare
+from observerzoo.inference.folder import saved_paths
+from observerzoo.inference.results import load, read_record
+from observerzoo.inference.workers import Workers
+from observerzoo.reports import comparison_figures, curve_figures
+from observerzoo.reports.answer import answer, cautions
+from observerzoo.reports.markup import render, write_page
+from observerzoo.reports.methods import methods
+from observerzoo.reports.sections import Gallery, Section, model_section
+
+MAX_BYTES = 14_900_000
+FORMATS = ("pdf", "svg", "png")
+
+
+def report(
+    folder: str | Path,
+    *,
+    figures: str | None = None,
+    title: str | None = None,
+    credit: str | None = None,
+    cores: int | None = None,
+    progress: bool = True,
+) -> Path:
+    """Write `report.html` in a folder of fits, and return its path.
+
+    The page's tables go into `report/` and `comparison/`. With `figures` ("pdf", "svg" or "png"),
+    each of its figures also goes into `report/figures/`. `credit` names the source of the data.
+    """
+    if not isinstance(folder, str | Path) or Path(folder).is_file():
+        raise InputError("A report needs the folder that `fit --out` or `fit_all(out=...)` wrote.")
+    if figures not in (None, *FORMATS):
+        raise InputError(f"Figures cannot be saved as {figures!r}; use {', '.join(FORMATS)}.")
+    workers, comparison = Workers(cores=cores, progress=progress), compare(folder)
+    comparison.save(folder)
+    # Worker processes outlive a call, and keep the directory that they started in.
+    home = Path(folder).resolve()
+    paths: dict[str, dict[str, Path]] = {name: {} for name in comparison.ranking["model"]}
+    for path in saved_paths(home, "nuts") + saved_paths(home, "mle"):
+        record = read_record(path)
+        paths[record["observer"]["name"]][record["method"]] = path
+    gallery = Gallery(home / "report" / "figures", figures)
+    # Matplotlib holds the GIL, so threads would not help; loky's processes need no main guard.
+    pool = Parallel(min(workers.count, len(paths)), return_as="generator", batch_size=1)
+    drawing = pool(delayed(model_section)(own, gallery) for own in paths.values())
+    sections = []
+    for section in drawing:
+        sections.append(section)
+        workers.say(f"{section.name}: drawn ({len(sections)} of {len(paths)})")
+    best = next(iter(paths.values()))
+    trials = load(best.get("nuts") or best["mle"]).trials
+    tables = {"responses": summarise(trials).dropna(axis=1, how="all")} | _joined(sections)
+    for name, table in tables.items():
+        write_csv(table, home / "report" / f"{name}.csv")
+    values = {
+        "title": title or f"Observer models of {home.name}",
+        "credit": credit,
+        "trials": trials,
+        "answer": answer(comparison),
+        "cautions": cautions(comparison),
+        "comparison": comparison,
+        "tables": tables,
+        "images": gallery.add(_overview(trials, comparison)),
+        "methods": methods(trials, [r for one in sections for r in one.records], comparison),
+    }
+    bare = render("report.html", **values, sections=[replace(s, body="") for s in sections])
+    sections = list(_within(MAX_BYTES - len(bare.encode()), sections))
+    return write_page(Path(folder) / "report.html", "report.html", **values, sections=sections)
+
+
+def _overview(trials: Trials, comparison: Comparison) -> dict[str, Figure]:
+    drawn = {"responses": curve_figures.responses(trials)}
+    if len(comparison.differences):
+        drawn["criteria"] = comparison_figures.criteria(comparison)
+    for name in comparison_figures.subject_criteria(comparison):
+        drawn[f"subject_map-{name}"] = comparison_figures.subject_map(comparison, name)
+    for name in ("factors", "rejection", "group_selection"):
+        if len(comparison.tables[name]):
+            drawn[name] = getattr(comparison_figures, name)(comparison)
+    return drawn
+
+
+def _joined(sections: list[Section]) -> dict[str, pd.DataFrame]:
+    """Each kind of table, for all models."""
+    kinds: dict[str, dict[str, pd.DataFrame]] = {}
+    for section in sections:
+        for kind, table in section.tables.items():
+            kinds.setdefault(kind, {})[section.name] = table
+    return {
+        kind: pd.concat(tables, names=["model"]).reset_index(level=0).reset_index(drop=True)
+        for kind, tables in kinds.items()
+    }
+
+
+def _within(room: int, sections: list[Section]) -> Iterable[Section]:
+    """The best models keep their figures, for as long as these fit."""
+    for section in sections:
+        room -= len(section.body.encode())
+        yield section if room >= 0 else replace(section, body="")

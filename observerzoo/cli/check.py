@@ -10,7 +10,6 @@ _HEADINGS = {
     "proportion_correct": "correct",
     "hit_rate": "hits",
     "false_alarm_rate": "false alarms",
-    "proportion_present": '"present"',
 }
 
 
@@ -27,7 +26,10 @@ def check(
     for note in trials.notes:
         typer.echo(note, err=note.startswith("Warning"))
     typer.echo(f"{trials}\n")
-    summary = summarise(trials).rename(columns=_HEADINGS)
+    headings = _HEADINGS | {"proportion_present": f'"{trials.task.answer}"'}
+    summary = summarise(trials).rename(columns=headings)
+    if not trials.task.has_displays:
+        summary = summary.dropna(axis=1, how="all")
     for labels in ("subject", "condition"):  # A control character would reach the terminal.
         summary[labels] = summary[labels].str.replace(r"[\x00-\x1f\x7f-\x9f]", " ", regex=True)
     # Plain text, which is never wrapped, cut or taken for markup, and is quick for many subjects.

@@ -11,6 +11,7 @@ from observerzoo.errors import InputError
 
 # Each keyword of `read_trials`, with its type, its placeholder and its help.
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
+    "task": (str, "NAME", "Where the columns do not tell, such as mean_orientation."),
     "sigma_s": (float, "X", "The distractors' SD in degrees, where no column gives it."),
     "rho": (float, "X", "The distractors' correlation, where no column gives it."),
     "columns": (

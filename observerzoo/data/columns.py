@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from observerzoo.data.messages import column_option, listing, quoted
+from observerzoo.data.tasks import TASKS, Task
 from observerzoo.errors import InputError
 
 type Chosen = Mapping[str, str | Sequence[str]]
@@ -24,7 +25,26 @@ _NAMES = {
     "distractor_mean": "distractormean",
     "stimuli": "stimuli orientations oris angles orientation ori s",
 }
-_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+# Tasks without displays have roles of their own, which in a table of displays mean nothing.
+_COUNTING_NAMES = {role: _NAMES[role] for role in ("subject", "condition", "practice")} | {
+    "target_present": _NAMES["target_present"] + " signal issignal signalpresent isold ishigh",
+    "response": _NAMES["response"] + " sayold saidold sayyes saidyes",
+    "intensity": "intensity quanta photons",
+    "low_mean": "lowmean darkmean",
+    "high_mean": "highmean brightmean",
+    "base_rate": "baserate",
+    "seen": "seen nseen yes nyes",
+    "trials": "trials ntrials",
+    "hits": "hits nhits",
+    "misses": "misses nmisses",
+    "false_alarms": "falsealarms nfalsealarms",
+    "correct_rejections": "correctrejections ncorrectrejections",
+}
+OUTCOMES = ("hits", "misses", "false_alarms", "correct_rejections")
+_ROLES, _COUNTING_ROLES = (
+    {name: role for role, names in spellings.items() for name in names.split()}
+    for spellings in (_NAMES, _COUNTING_NAMES)
+)
 _ITEM = re.compile(r"(s|ort|ori|orient|orientations?|stim|stimulus|angle|theta|item)(\d+)")
 
 
@@ -36,19 +56,34 @@ def plain(name: str) -> str:
 def recognised(cell: str, chosen: Chosen) -> bool:
     name = plain(cell)
     wanted = (_matches(cell, pattern) for value in chosen.values() for pattern in _split(value))
-    return name in _ROLES or bool(_ITEM.fullmatch(name)) or any(wanted)
+    return name in _ROLES or name in _COUNTING_ROLES or bool(_ITEM.fullmatch(name)) or any(wanted)
 
 
-def find_roles(header: list[str], chosen: Chosen, file: str) -> dict[str, list[str]]:
+def task_of(header: list[str], chosen: Chosen) -> Task:
+    """The task that the columns suggest. Anything that hints at displays means search."""
+    names = [plain(name) for name in header]
+    displays = {*chosen, *map(_ROLES.get, names)} & {"stimuli", "rho", "sigma_s"}
+    roles = {*chosen, *map(_COUNTING_ROLES.get, names)}
+    if displays or any(map(_ITEM.fullmatch, names)):
+        return TASKS["search"]
+    if roles & {"low_mean", "high_mean"}:
+        return TASKS["photon_yes_no"]
+    if "intensity" in roles:
+        return TASKS["frequency_of_seeing"]
+    return TASKS["signal_detection" if roles & {"target_present", "hits"} else "search"]
+
+
+def find_roles(header: list[str], chosen: Chosen, file: str, task: Task) -> dict[str, list[str]]:
     """The columns of each role that the file has: one, or for `stimuli` one for each item."""
-    if unknown := set(chosen) - set(_NAMES):
-        raise InputError(f"{listing(unknown)} is no role of a column. Use {listing(_NAMES)}.")
+    known, role_of = (_NAMES, _ROLES) if task.has_displays else (_COUNTING_NAMES, _COUNTING_ROLES)
+    if unknown := set(chosen) - set(known):
+        raise InputError(f"{listing(unknown)} is no role of a column. Use {listing(known, 20)}.")
     roles = {role: _named(header, role, value, file) for role, value in chosen.items()}
     free = [name for name in header if not any(name in names for names in roles.values())]
-    if "stimuli" not in roles and (items := _items(free, file)):
+    if task.has_displays and "stimuli" not in roles and (items := _items(free, file)):
         roles["stimuli"] = items
-    for role in [role for role in _NAMES if role not in roles]:
-        found = [name for name in free if _ROLES.get(plain(name)) == role]
+    for role in [role for role in known if role not in roles]:
+        found = [name for name in free if role_of.get(plain(name)) == role]
         if found:
             roles[role] = [name for name in found if plain(name) == plain(role)] or found
     for role, names in roles.items():
@@ -58,10 +93,20 @@ def find_roles(header: list[str], chosen: Chosen, file: str) -> dict[str, list[s
                 f"{file} has more than one column for {role}: {listing(names)}. "
                 f"Rename one, or choose with {column_option(role)}."
             )
-    if "stimuli" not in roles:
+    if task.has_displays and "stimuli" not in roles:
         raise InputError(
             f"{file} has no orientation columns (s1, s2, …) among {listing(header)}. "
             f"Name them with {column_option('stimuli', 'A,B,C')}."
+        )
+    needed = [role for role in task.stimulus if role != "base_rate"]
+    if "target_present" in needed and "response" not in roles and roles.keys() & set(OUTCOMES):
+        needed = [*(role for role in needed if role != "target_present"), *OUTCOMES]
+    else:
+        roles = {role: names for role, names in roles.items() if role not in OUTCOMES}
+    if missing := [role for role in needed if role not in roles]:
+        raise InputError(
+            f"{file} has no {missing[0]} column among {listing(header)}, which {task.title} "
+            f"needs. Name it with {column_option(missing[0])}."
         )
     return roles
 

@@ -43,3 +43,13 @@ def default_conditions(rho: NDArray[np.float64], sigma_s: NDArray[np.float64]) -
         if len(set(labels)) == len(pairs):
             break
     return pd.Series(pd.array(labels, dtype="str").take(codes))
+
+
+def photon_conditions(*columns: NDArray[np.float64]) -> NDArray[np.str_]:
+    """Such as "4 vs 7", from each trial's low mean, high mean and base rate."""
+    kinds, codes = np.unique(np.column_stack(columns), axis=0, return_inverse=True)
+    if len(kinds) > MAX_DEFAULT_CONDITIONS:
+        return np.full(len(codes), "all")
+    rated = np.ptp(kinds[:, 2]) > 0
+    labels = [f"{low:g} vs {high:g}" + f" at {rate:g}" * int(rated) for low, high, rate in kinds]
+    return np.array(labels)[codes]

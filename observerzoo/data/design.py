@@ -24,18 +24,24 @@ def make_design(
     set_size: int | Sequence[int] = 4,
     n_targets: int = 1,
     seed: int | Sequence[int] = 0,
+    task: str = "search",
 ) -> Trials:
     """Displays without responses: `trials` for each subject and condition, half with a target.
 
     `rho` and `sigma_s` are each one value, or one for each condition. Several set sizes are mixed
     evenly within a condition. A subject's displays do not depend on how many subjects follow.
+    With `task="mean_orientation"`, no display has a target.
     """
+    if task != "search" and (task != "mean_orientation" or n_targets != 1):
+        raise InputError("Displays are for search, or for mean_orientation, which has no targets.")
     pairs = _conditions(rho, sigma_s)
     sizes = np.atleast_1d(set_size)
     _validate(subjects, trials, len(pairs), sizes, n_targets, seed)
     streams = np.random.SeedSequence(seed).spawn(subjects)
     draws = [
-        _draw(generator, trials, pair[0], pair[1], sizes.astype(int), n_targets)
+        _draw(
+            generator, trials, pair[0], pair[1], sizes.astype(int), n_targets * (task == "search")
+        )
         for generator in map(np.random.default_rng, streams)
         for pair in pairs
     ]
@@ -52,6 +58,8 @@ def make_design(
             **{f"s{i}": item for i, item in enumerate(items.T, 1)},
         }
     )
+    if task == "mean_orientation":
+        return Trials(table.assign(target_present=Trials(table).mean_is_positive, task=task))
     return Trials(table if n_targets == 1 else table.assign(n_targets=n_targets))
 
 

@@ -24,8 +24,10 @@ _MOST_TRIALS = 200_000
 def doubts(trials: Trials) -> Iterator[str]:
     """What looks wrong, the most basic first."""
     sample = _sample(trials)
-    yield from _targets(sample)
-    yield from _distractors(sample)
+    if trials.task.name == "search":
+        yield from _targets(sample)
+    if trials.task.has_displays:
+        yield from _distractors(sample)
     if "response" in trials.table:
         yield from _coding(trials)
 
@@ -151,6 +153,15 @@ def _diagnosis(
     )
 
 
+def _evidence(trials: Trials) -> pd.Series | NDArray[np.bool_]:
+    """The trials on which a response of 1 should be the more common."""
+    table = trials.table
+    if "intensity" in trials.task.stimulus:
+        cells = table.groupby(["subject", "condition"])["intensity"]
+        return table["intensity"] > cells.transform("median")
+    return table["target_present"] if "target_present" in table else _shows_target(trials)
+
+
 def _coding(trials: Trials) -> Iterator[str]:
     """Find hits rarer than false alarms, which no bias and no guessing can cause.
 
@@ -158,9 +169,7 @@ def _coding(trials: Trials) -> Iterator[str]:
     gives P(S < −t) ≤ exp(−2t² / Σw) for anyone at or above chance.
     """
     table = trials.table
-    rows = table[["subject", "condition", "response"]].assign(
-        present=table["target_present"] if "target_present" in table else _shows_target(trials)
-    )
+    rows = table[["subject", "condition", "response"]].assign(present=_evidence(trials))
     rows = rows.dropna().astype({"present": float})
     centred = rows["present"] - rows.groupby(["subject", "condition"])["present"].transform("mean")
     terms = pd.DataFrame({"score": centred * rows["response"], "weight": centred**2})

@@ -9,18 +9,21 @@ from numpy.typing import NDArray
 from observerzoo.data.cells import as_binary, as_found, as_numbers, required_labels, whole
 from observerzoo.data.columns import Chosen
 from observerzoo.data.conditions import default_conditions, merge_roundings
+from observerzoo.data.counts import expand_counts, stimulus_columns
 from observerzoo.data.messages import column_option, listing, option, refuse
 from observerzoo.data.orientations import SCALES, from_target, read_items
 from observerzoo.data.plausibility import doubts, observed_sd
 from observerzoo.data.rows import Rows, gather
 from observerzoo.data.sources import Source
-from observerzoo.data.trials import Trials
+from observerzoo.data.tasks import TASKS
+from observerzoo.data.trials import KNOWN, Trials
 from observerzoo.errors import InputError
 
 
 def read_trials(
     source: Source | Trials,
     *,
+    task: str | None = None,
     sigma_s: float | None = None,
     rho: float | None = None,
     columns: Chosen | None = None,
@@ -37,6 +40,7 @@ def read_trials(
     """Read and check trials from a file, a folder, a pattern such as "data/*.csv" or a DataFrame.
 
     Args:
+        task: One of `data.tasks.TASKS`, where the columns do not tell.
         sigma_s: The distractors' SD in degrees, where no column gives it.
         rho: Their correlation, where no column gives it.
         columns: The file's name for a role, such as {"response": "key", "stimuli": "tilt*"}.
@@ -57,11 +61,20 @@ def read_trials(
         return source
     if angles not in SCALES:
         raise InputError(f"{option('angles', angles)} is unknown. Use one of {listing(SCALES)}.")
-    rows = gather(source, columns or {}, sheet)
+    about_displays = {"sigma_s": sigma_s, "rho": rho, "target": target}
+    about_displays |= {"distractor_mean": distractor_mean}
+    given = [name for name, value in about_displays.items() if value is not None]
+    rows = gather(source, columns or {}, sheet, task, bool(given))
+    if not rows.task.has_displays:
+        if given:
+            raise InputError(f"{option(given[0], 'X')} has no meaning in {rows.task.title}.")
+        expand_counts(rows)
     if require_response:
         _keep_answered(rows, present, absent)
 
-    table = {"subject": required_labels(rows["subject"], "subject"), "rho": _rho(rows, rho)}
+    table = {"subject": required_labels(rows["subject"], "subject")}
+    if rows.task.has_displays:
+        table["rho"] = _rho(rows, rho)
     if "target_present" in rows:
         table["target_present"] = whole(
             as_binary(rows["target_present"], "target_code", target_code)
@@ -70,17 +83,30 @@ def read_trials(
         response = as_binary(rows["response"], "present", present, absent)
         if not np.isnan(response).all():
             table["response"] = whole(response)
-    table |= _displays(rows, angles, target, distractor_mean)
+    if rows.task.has_displays:
+        table |= _displays(rows, angles, target, distractor_mean)
+    else:
+        table |= stimulus_columns(rows)
+    if "target_present" in rows.task.stimulus:
+        problem = "does not say which stimulus was shown. Fill it in."
+        refuse(rows["target_present"], np.isnan(table["target_present"]), problem)
     if "practice" in rows and not require_response:
         table["practice"] = (as_binary(rows["practice"], None) == 1).astype(int)
     frame = pd.DataFrame(table)
 
-    frame.insert(2, "sigma_s", _sigma_s(rows, sigma_s, frame))
-    if "condition" in rows:
-        frame.insert(1, "condition", required_labels(rows["condition"], "condition"))
-    else:
+    if rows.task.has_displays:
+        frame.insert(2, "sigma_s", _sigma_s(rows, sigma_s, frame))
         labels = default_conditions(frame["rho"].to_numpy(), frame["sigma_s"].to_numpy())
-        frame.insert(1, "condition", labels)
+    else:
+        labels = frame.pop("condition")
+    if "condition" in rows:
+        labels = required_labels(rows["condition"], "condition")
+    frame.insert(1, "condition", labels)
+    if rows.task.name == "mean_orientation":
+        frame = _judged_by_mean(frame)
+    if rows.task.name != "search":
+        frame["task"] = rows.task.name
+        rows.notes.append(f'The task is {rows.task.title}; a 1 means "{rows.task.answer}".')
 
     if doubt := next(doubts(Trials(frame)), None):
         # Displays without responses may be probes, made up to see what an observer would say.
@@ -89,6 +115,15 @@ def read_trials(
         rows.notes.append(f"Warning: {doubt}")
     others = _others(rows, typed=isinstance(source, pd.DataFrame))
     return Trials(pd.concat([frame, others], axis=1), tuple(rows.notes))
+
+
+def _judged_by_mean(frame: pd.DataFrame) -> pd.DataFrame:
+    if np.any(frame.get("distractor_mean", 0)) or "n_targets" in frame:
+        raise InputError(
+            "In mean-orientation discrimination the items are centred on the reference, and none "
+            "is a target. Remove distractor_mean and n_targets."
+        )
+    return frame.assign(target_present=Trials(frame).mean_is_positive)
 
 
 def _keep_answered(rows: Rows, present: object, absent: object) -> None:
@@ -193,8 +228,11 @@ def _n_targets(rows: Rows, set_size: NDArray[np.int64]) -> NDArray[np.int64]:
 
 def _others(rows: Rows, typed: bool) -> pd.DataFrame:
     """The input's other columns, under names that cannot be taken for one of ours."""
-    ours = r"subject|condition|rho|sigma_s|target_present|response|distractor_mean|n_targets|s\d+"
-    others = rows.others.reset_index(drop=True)
+    others, ours = rows.others.reset_index(drop=True), KNOWN
+    if "task" in others and others["task"].isin(TASKS).any():
+        others = others.drop(columns="task")
+    if rows.task.name != "search":
+        ours = "|".join([KNOWN, "task", *rows.task.stimulus])
     if not typed:
         for name in others.select_dtypes(["object", "str"]):
             if not isinstance(others[name].iloc[0], np.ndarray | dict):

@@ -9,6 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from observerzoo.data.messages import counted
+from observerzoo.data.tasks import TASKS, Task
+
+KNOWN = r"subject|condition|target_present|response|rho|sigma_s|distractor_mean|n_targets|s\d+"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,6 +22,9 @@ class Trials:
     the target; NaN beyond a trial's set size). Where the input has them it also has `response`
     (0 or 1), `target_present` (0, 1 or NaN), `distractor_mean` (degrees from the target) and
     `n_targets`. Other columns of the input follow, unchanged. `notes` tell how it was read.
+
+    Any task but search is named in a `task` column. One without displays has the columns of
+    `Task.stimulus` in place of `rho`, `sigma_s` and the orientations.
     """
 
     table: pd.DataFrame
@@ -28,11 +34,19 @@ class Trials:
         return len(self.table)
 
     def __repr__(self) -> str:
+        names = [n for n in self.task.stimulus or ("rho", "sigma_s") if n != "target_present"]
+        facts = [self.task.title] * (self.task.name != "search")
+        facts += [f"set size {_span(self.set_size)}"] * self.task.has_displays
+        facts += [f"{name} {_span(self.table[name])}" for name in names]
         return (
             f"{counted(len(self), 'trial')}, {counted(len(self.subjects), 'subject')}, "
-            f"{counted(len(self.conditions), 'condition')}; set size {_span(self.set_size)}, "
-            f"rho {_span(self.table['rho'])}, sigma_s {_span(self.table['sigma_s'])}"
+            f"{counted(len(self.conditions), 'condition')}; {', '.join(facts)}"
         )
+
+    @cached_property
+    def task(self) -> Task:
+        stated = self.table["task"].iloc[0] if "task" in self.table else None
+        return TASKS.get(str(stated), TASKS["search"])
 
     @cached_property
     def subjects(self) -> list[str]:
@@ -52,11 +66,14 @@ class Trials:
         return np.isfinite(self.stimuli).sum(1)
 
     @property
+    def mean_is_positive(self) -> NDArray[np.int64]:
+        return (np.nansum(self.stimuli, axis=1) > 0).astype(np.int64)
+
+    @property
     def known_columns(self) -> list[str]:
         """The columns that models and curves read."""
-        labels = "subject|condition|target_present|response"
-        known = rf"^({labels}|rho|sigma_s|distractor_mean|n_targets|s\d+)$"
-        return list(self.table.filter(regex=known))
+        known = "|".join([KNOWN, *self.task.stimulus, *["task"] * (self.task.name != "search")])
+        return list(self.table.filter(regex=f"^({known})$"))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -66,7 +83,8 @@ class Trials:
     @cached_property
     def row_hashes(self) -> NDArray[np.uint64]:
         """Sorting by these puts the same trials in the same order."""
-        columns = self.table[sorted(set(self.known_columns) - {"target_present"})]
+        unread = {"target_present"} - set(self.task.stimulus)
+        columns = self.table[sorted(set(self.known_columns) - unread)]
         numbers = columns.select_dtypes("number").astype("float32") + np.float32(0)
         return pd.util.hash_pandas_object(columns.assign(**numbers), index=False).to_numpy()
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from observerzoo.data import make_design, read_parameters, read_trials
+from observerzoo.data import read_parameters, read_trials
+from observerzoo.data.task_designs import design_for
+from observerzoo.data.tasks import TASKS
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.inference.workers import Workers
@@ -58,9 +60,13 @@ def in_order(cells: Sequence[Cell], parts: Sequence[NDArray[Any]]) -> NDArray[An
 def respond(
     cells: Sequence[Cell], values: Sequence[Mapping[str, Any]], rng: np.random.Generator
 ) -> NDArray[np.int64]:
-    """One response to each trial. No trials share draws, so responses are independent."""
+    """One response to each trial. No trials share draws, so responses are independent.
+
+    A free whole number that `values` lack is drawn from its prior.
+    """
     parts = []
     for cell, own in zip(cells, values, strict=True):
+        own = cell.completed(own, rng, informed=False)
         p = cell.likelihood.probabilities(own, 1, int(rng.integers(1 << 62)), 1)[0]
         parts.append((rng.random(len(p)) < p).astype(np.int64))
     return in_order(cells, parts)
@@ -74,18 +80,19 @@ def simulate(
     seed: int = 0,
     **design: Any,
 ) -> Trials:
-    """An observer's responses to the stimuli of `like`, or else of `make_design(**design)`.
+    """An observer's responses to the stimuli of `like`, or else of `design_for(task, **design)`.
 
-    Without a parameters table, every subject has the dissertation's mean estimates.
+    Without a parameters table, every subject has typical values: in search, the dissertation's.
     """
     chosen = observer(model)
     table = None if parameters is None else rows_for(chosen, read_parameters(parameters))
     if like is None:
-        like = _design_for(table, seed, design)
+        like = _design_for(chosen, table, seed, design)
     elif design:
         raise InputError(f"{', '.join(design)} cannot be set: the stimuli are those of the data.")
     trials = read_trials(like, require_response=False)
     layout = Layout.of(chosen, trials)
+    layout.require_fit_to(trials)
     if table is None:
         table = to_table(layout, trials, [typical_values(layout)] * len(trials.subjects))
     response = respond(*_bind(layout, trials, table), generator("simulate", seed))
@@ -94,13 +101,22 @@ def simulate(
     return replace(trials, table=stimuli.assign(response=response), notes=())
 
 
-def _design_for(table: pd.DataFrame | None, seed: int, design: dict[str, Any]) -> Trials:
-    """The dissertation's design, with the subjects and correlations that a table names."""
+def default_design(chosen: Observer, **design: Any) -> Trials:
+    """Trials of the observer's task, without responses; for search, the dissertation's."""
+    return design_for(
+        TASKS.get(chosen.rule.task, TASKS["search"]), **{**chosen.rule.design, **design}
+    )
+
+
+def _design_for(
+    chosen: Observer, table: pd.DataFrame | None, seed: int, design: dict[str, Any]
+) -> Trials:
+    """The default design, with the subjects and correlations that a table names."""
     named: list[str] = []
     if table is not None and "subject" in table:
         named = list(table["subject"].unique())
         design = design | {"subjects": len(named)}
-    if table is not None and "condition" in table and "rho" not in design:
+    if table is not None and "condition" in table and "rho" not in design and not chosen.rule.exact:
         rho = pd.to_numeric(table["condition"], errors="coerce")
         if not rho.between(0, 1).all():
             raise InputError(
@@ -108,7 +124,7 @@ def _design_for(table: pd.DataFrame | None, seed: int, design: dict[str, Any]) -
                 "Pass a trials table with --like (like=...)."
             )
         design = design | {"rho": sorted(rho.unique())}
-    trials = make_design(seed=seed, **design)
+    trials = default_design(chosen, seed=seed, **design)
     labels = dict(zip(trials.subjects, named or trials.subjects, strict=True))
     return Trials(trials.table.assign(subject=trials.table["subject"].map(labels).astype(str)))
 
@@ -116,6 +132,7 @@ def _design_for(table: pd.DataFrame | None, seed: int, design: dict[str, Any]) -
 def _bind(
     layout: Layout, trials: Trials, table: pd.DataFrame
 ) -> tuple[list[Cell], list[dict[str, Any]]]:
+    layout.require_fit_to(trials)
     layout, values = from_table(layout, trials, table)
     cells = [cell for own in split(layout, trials).values() for cell in own]
     return cells, [cell.effective(values[cell.subject, cell.condition]) for cell in cells]

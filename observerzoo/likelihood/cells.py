@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.likelihood.axes import Grid
+from observerzoo.likelihood.exact import Exact
 from observerzoo.likelihood.program import Program, build_program
 from observerzoo.likelihood.simulator import Displays, Simulator
 from observerzoo.models.layout import Layout
@@ -69,6 +70,26 @@ class Cell:
     def values(self, linked: Array) -> dict[str, Any]:
         return self.effective(self.layout.values(linked, self.condition))
 
+    @property
+    def exact(self) -> Exact | None:
+        """The likelihood, if it is a closed form."""
+        return self.likelihood if isinstance(self.likelihood, Exact) else None
+
+    def completed(
+        self, values: Mapping[str, Any], rng: np.random.Generator | None, informed: bool = True
+    ) -> dict[str, Any]:
+        """With any summed-out whole number put back, for values that are shaped [point].
+
+        It is drawn from its distribution given the cell's responses, or from its prior if not
+        `informed`. Without `rng`, it is the one with the highest likelihood.
+        """
+        if not (self.exact and (whole := self.exact.whole)) or whole.name in values:
+            return dict(values)
+        numbers, prior = whole.support
+        weights = self.exact.log_joint(values, self.present) if informed else prior[None]
+        weights = weights + (-prior if rng is None else rng.gumbel(size=weights.shape))
+        return {**values, whole.name: numbers[weights.argmax(1)]}
+
     @cached_property
     def mapping(self) -> tuple[Array, Array]:
         """Link-scale values along the table's axes are weights[axis, slot] @ linked + offset."""
@@ -96,11 +117,12 @@ def table_parameters(layout: Layout) -> list[Parameter]:
 
 def split(layout: Layout, trials: Trials) -> dict[str, list[Cell]]:
     """Each subject's cells. Trials get an order of their own, so the file's has no effect."""
+    layout.require_fit_to(trials)
     table = trials.table
     present = table["response"].to_numpy(float) if "response" in table else np.zeros(len(table))
     by_size = layout.observer.settings.get("set_size_power", 0) != 0
     keys = table[["subject", "condition"]].assign(size=trials.set_size if by_size else 1)
-    likelihood = _Simulators(layout, trials)
+    likelihood = (_ClosedForms if layout.observer.rule.exact else _Simulators)(layout, trials)
     cells: dict[str, list[Cell]] = {subject: [] for subject in trials.subjects}
     for (subject, condition, size), rows in sorted(keys.groupby(list(keys)).indices.items()):
         traits = [present[rows], *likelihood.traits[rows].astype(np.float32).T]
@@ -108,6 +130,24 @@ def split(layout: Layout, trials: Trials) -> dict[str, list[Cell]]:
         cell = Cell(layout, subject, condition, int(size), rows, present[rows], likelihood(rows))
         cells[subject].append(cell)
     return cells
+
+
+class _ClosedForms:
+    """Makes the exact likelihood of any rows of one condition."""
+
+    def __init__(self, layout: Layout, trials: Trials) -> None:
+        self.layout, self.conditions = layout, trials.table["condition"]
+        true = [p for p in layout.parameters.values() if layout.observer.settings[p.name] == "true"]
+        self.columns = {name: name for name in trials.task.stimulus}
+        self.columns |= {p.name: str(p.truth) for p in true}
+        self.traits = trials.table[list(self.columns.values())].to_numpy(float)
+
+    def __call__(self, rows: NDArray[np.intp]) -> Exact:
+        layout, condition = self.layout, self.conditions.iloc[rows[0]]
+        levels, level = np.unique(self.traits[rows], axis=0, return_inverse=True)
+        whole = [name for name in layout.summed if isinstance(layout.entries[name][condition], str)]
+        columns = dict(zip(self.columns, levels.T.copy(), strict=True))
+        return Exact(layout.observer.rule, columns, level, *map(layout.parameters.get, whole))
 
 
 class _Simulators:

@@ -1,7 +1,8 @@
 """An observer in words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from observerzoo.data.messages import counted
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
@@ -19,9 +20,12 @@ def setting_text(setting: Setting) -> str:
 
 
 def example_layout(observer: Observer, sigma_s: float = 15.0) -> Layout:
-    """The observer in a design like the dissertation's, whose last condition has ρ_s = 1."""
+    """The observer in a design like the dissertation's, whose last condition has ρ_s = 1.
+
+    An exact observer, whose task has no such design, gets one condition.
+    """
     listed = [str(setting).count(",") + 1 for setting in observer.settings.values()]
-    count = max(listed) if max(listed) > 1 else 4
+    count = max(listed) if max(listed) > 1 or observer.rule.exact else 4
     return Layout(observer, {str(i + 1): i == count - 1 for i in range(count)}, sigma_s)
 
 
@@ -29,19 +33,22 @@ def describe(observer: Observer, layout: Layout | None = None) -> str:
     """The rule, every parameter with its bounds, and every prior."""
     layout = layout or example_layout(observer)
     width = max(map(len, layout.parameters)) + 2
+    design = counted(len(layout.conditions), "condition")
+    design += "" if observer.rule.exact else f" and sigma_s = {layout.sigma_s:g}"
     lines = [
         observer.name,
+        f"  task: {observer.rule.task}",
         f"  rule: {observer.rule.name}. {observer.rule.description}",
         f"  precision: {observer.precision}",
-        f"Parameters ({len(layout.slots)} free for each subject, with {len(layout.conditions)} "
-        f"conditions and sigma_s = {layout.sigma_s:g})",
+        f"Parameters ({_free(layout)} free for each subject, with {design})",
     ]
     for name, parameter in layout.parameters.items():
         text = setting_text(observer.settings[name])
-        if name in layout.free:
+        if name in (*layout.free, *layout.summed):
             low, high = parameter.bounds
             text += f"; {low:.3g} to {high:.3g} {parameter.unit}".rstrip()
-            text += f"; {parameter.link} scale"
+            whole = "whole, with a prior ∝ 1/value for each subject"
+            text += f"; {whole if name in layout.summed else f'{parameter.link} scale'}"
         if name in observer.effects:
             text += f"; shifted by {', '.join(observer.effects[name])}"
         lines.append(f"  {name:{width}}{text}")
@@ -55,16 +62,29 @@ def describe(observer: Observer, layout: Layout | None = None) -> str:
     return "\n".join(lines)
 
 
+def _free(layout: Layout) -> int:
+    entries = [entry for name in layout.summed for entry in layout.entries[name].values()]
+    return len(layout.slots) + sum(isinstance(entry, str) for entry in entries)
+
+
 def listing(observers: Iterable[Observer]) -> str:
-    """A line for each observer: the factors in which they differ."""
-    rows = [("model", "rule", "precision", "free", "mean_precision", "assumed_correlation")]
+    """A line for each observer: the factors in which they differ, or else what is free."""
+    factors = ("mean_precision", "assumed_correlation")
+    factorial = [("model", "rule", "precision", "free", *factors)]
+    others = [("model", "task", "rule", "precision", "free parameters")]
     for observer in observers:
-        settings = [observer.settings.get(name) for name in rows[0][4:]]
-        texts = ["-" if setting is None else setting_text(setting) for setting in settings]
-        free = str(len(example_layout(observer).slots))
-        rows.append(
-            (observer.name, observer.rule.name, observer.precision, free, texts[0], texts[1])
-        )
+        rule, names = observer.rule, (observer.name, observer.rule.name, observer.precision)
+        if rule.task == "search" and "noise_correlation" not in observer.settings:
+            settings = [observer.settings.get(name) for name in factors]
+            texts = ["-" if setting is None else setting_text(setting) for setting in settings]
+            factorial.append((*names, str(_free(example_layout(observer))), *texts))
+        else:
+            others.append((names[0], rule.task, *names[1:], ", ".join(observer.free)))
+    note = "\n\nfree: parameters for each subject, with four conditions."
+    parts = [(factorial, note), (others, "")]
+    return "\n\n".join(_aligned(rows) + end for rows, end in parts if len(rows) > 1)
+
+
+def _aligned(rows: Sequence[tuple[str, ...]]) -> str:
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    lines = ["".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([*lines, "", "free: parameters for each subject, with four conditions."])
+    return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)

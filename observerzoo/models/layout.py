@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from observerzoo.data.messages import option
+from observerzoo.data.tasks import TASKS
+from observerzoo.errors import InputError
 from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import Parameter
 from observerzoo.models.settings import Setting, resolve
@@ -63,9 +66,33 @@ class Layout:
         }
 
     @cached_property
+    def summed(self) -> list[str]:
+        """Free whole numbers. They have no slot, as each cell's likelihood sums them out."""
+        return [name for name in self.observer.free if self.parameters[name].role == "whole"]
+
+    def require_fit_to(self, trials: "Trials") -> None:
+        """Refuse trials of another task, and a whole number that cells would have to share."""
+        observer, found = self.observer, trials.task
+        if (wanted := TASKS.get(observer.rule.task, TASKS["search"])) != found:
+            hint = f"If they are {wanted.title}, pass {option('task', wanted.name)}; otherwise"
+            raise InputError(
+                f"{observer.name} is a model of {wanted.title}, but the data were read as "
+                f"{found.title}. {hint} choose a model for them from `observerzoo models`."
+            )
+        for name in self.summed:
+            labels = [entry for entry in self.entries[name].values() if isinstance(entry, str)]
+            if len(set(labels)) < len(labels):
+                raise InputError(
+                    f"{name} is a whole number, which conditions cannot share. "
+                    'Set it to "condition" or to a number, or merge the conditions.'
+                )
+
+    @cached_property
     def slots(self) -> list[Slot]:
         slots = []
         for name, entries in self.entries.items():
+            if name in self.summed:
+                continue
             labels = [entry for entry in entries.values() if isinstance(entry, str)]
             for label in dict.fromkeys(label for label in labels if label != "true"):
                 served = tuple(condition for condition in entries if entries[condition] == label)
@@ -111,13 +138,13 @@ class Layout:
     def values(self, linked: Any, condition: str, math: Any = np) -> dict[str, Any]:
         """Natural values in one condition, from link-scale values shaped [..., slot].
 
-        Parameters that take each trial's true value are left out.
+        Parameters that take each trial's true value are left out, and so are those in `summed`.
         """
         values = {}
         for name, entries in self.entries.items():
             if (slot := self.index.get((name, condition))) is not None:
                 values[name] = self.parameters[name].from_link(linked[..., slot], math)
-            elif entries[condition] != "true":
+            elif not isinstance(entries[condition], str):
                 values[name] = entries[condition]
         return values
 

@@ -12,15 +12,22 @@ from observerzoo.models.precision import DISTRIBUTIONS
 from observerzoo.models.priors import Prior
 from observerzoo.models.rule import Rule
 from observerzoo.models.search import optimal
-from observerzoo.models.settings import Setting, is_free, read_setting
+from observerzoo.models.settings import Setting, check_value, is_free, read_setting
 
 MAX_SIMULATED = 4
+
+
+def check_number(parameter: Parameter, value: float) -> None:
+    check_value(parameter, value)
+    if parameter.role == "whole" and (value % 1 or value < 0):
+        raise InputError(f"{parameter.name} is {value:g}, but must be a whole number.")
 
 
 @dataclass(frozen=True)
 class Observer:
     """A model of one person's responses. Derive one from another with `variant`.
 
+    precision: a distribution; "none" where the rule is exact, and so measures nothing.
     settings: for any parameter, a number, "shared", "condition", "true", or a pattern.
     priors: text such as "Normal(0, 1)", by the names that printing the observer shows.
     effects: for any parameter, the columns (groups or numbers) that shift its group mean.
@@ -40,7 +47,9 @@ class Observer:
             )
         if not isinstance(self.rule, Rule):
             raise InputError("A decision rule must be declared with @observerzoo.rule.")
-        if self.precision not in DISTRIBUTIONS:
+        if self.rule.exact:
+            object.__setattr__(self, "precision", "none")
+        elif self.precision not in DISTRIBUTIONS:
             raise InputError(f"precision is {self.precision!r}; use {', '.join(DISTRIBUTIONS)}.")
         declared = self.parameters
         for name in (*self.settings, *self.effects):
@@ -51,6 +60,9 @@ class Observer:
             for name, parameter in declared.items()
         }
         effects = {k: (v,) if isinstance(v, str) else tuple(v) for k, v in self.effects.items()}
+        for name, setting in settings.items():
+            if not isinstance(setting, str):
+                check_number(declared[name], setting)
         object.__setattr__(self, "settings", settings)
         object.__setattr__(self, "effects", effects)
         object.__setattr__(self, "priors", dict(self.priors))
@@ -61,6 +73,15 @@ class Observer:
             Prior.parse(text)
         if fixed := [name for name in self.effects if name not in self.free]:
             raise InputError(f"{fixed[0]} is fixed in {self.name}, so nothing can shift it.")
+        for name in self.free:
+            role = self.parameters[name].role
+            if role == "given":
+                raise InputError(
+                    f"The likelihood of {self.name} is a step function of {name}, which can be "
+                    "set but not fitted. Fit an observer with a free count_threshold instead."
+                )
+            if role == "whole" and name in self.effects:
+                raise InputError(f"{name} is a whole number, with no group mean to shift.")
         simulated = [name for name in self.free if self.parameters[name].role == "simulated"]
         if len(simulated) > MAX_SIMULATED:
             raise InputError(
@@ -70,6 +91,8 @@ class Observer:
 
     @property
     def parameters(self) -> dict[str, Parameter]:
+        if self.rule.exact:
+            return {parameter.name: parameter for parameter in self.rule.parameters}
         scale = [] if self.precision == "equal" else [standard.PRECISION_SCALE]
         noise = [standard.MEAN_PRECISION, *scale, standard.SET_SIZE_POWER]
         declared = [*noise, *self.rule.parameters, standard.DECISION_NOISE, standard.LAPSE]

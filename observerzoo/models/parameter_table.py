@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
-from observerzoo.models.observer import Observer
-from observerzoo.models.settings import check_value
+from observerzoo.models.observer import Observer, check_number
 
 LABELS = ("model", "subject", "condition")
 _READ_OUT = ("lapse", "decision_noise")
@@ -39,13 +38,23 @@ def typical_values(layout: Layout) -> NDArray[np.float64]:
     return np.array(linked)
 
 
-def to_table(layout: Layout, trials: Trials, linked: Sequence[NDArray[np.float64]]) -> pd.DataFrame:
-    """A row for each subject and condition that has trials, from each subject's values [slot]."""
+def to_table(
+    layout: Layout,
+    trials: Trials,
+    linked: Sequence[NDArray[np.float64]],
+    whole: Mapping[tuple[str, str], Mapping[str, float]] | None = None,
+) -> pd.DataFrame:
+    """A row for each subject and condition that has trials, from each subject's values [slot].
+
+    `whole` has the free whole numbers by (subject, condition); without it they are typical.
+    """
+    typical = {name: layout.parameters[name].typical for name in layout.summed}
     rows = []
     groups = trials.table.groupby(["subject", "condition"]).indices
     for subject, own in zip(trials.subjects, linked, strict=True):
         for condition in (c for c in layout.conditions if (subject, c) in groups):
             values = {k: float(v) for k, v in layout.values(own, condition).items()}
+            values = typical | dict(whole[subject, condition] if whole else {}) | values
             if layout.observer.settings.get("assumed_correlation") == "true":
                 rho = trials.table["rho"].iloc[groups[subject, condition]].unique()
                 values["assumed_correlation"] = rho[0] if len(rho) == 1 else np.nan
@@ -94,7 +103,7 @@ def from_table(
     for (subject, condition), trial in trials.table.groupby(["subject", "condition"]):
         row = _row(table, subject, condition).drop(list(LABELS), errors="ignore").dropna()
         for name, value in row.items():
-            check_value(layout.parameters[name], value)
+            check_number(layout.parameters[name], value)
         own = {}
         for name, entries in layout.entries.items():
             entry, truth = entries[condition], layout.parameters[name].truth

@@ -8,7 +8,7 @@ import numpy as np
 from observerzoo.errors import InputError
 
 type Link = Literal["identity", "log", "logit"]
-type Role = Literal["simulated", "criterion", "decision_noise", "lapse", "mapped"]
+type Role = Literal["simulated", "criterion", "decision_noise", "lapse", "mapped", "whole", "given"]
 
 SOFTNESS = 4.0
 """How sharply, per unit of the link scale, a value levels off at a bound."""
@@ -27,6 +27,8 @@ class Parameter:
     shift_sd: the prior SD of a condition's shift from the group mean; with None, each condition
         has a group mean and a residual SD of its own. condition_sd: the prior mean of that SD.
     default: its setting unless the observer gives another. truth: the column that "true" means.
+    role: "simulated" is an axis of the tables. "whole" is a whole number, which exact rules sum
+        out, and "given" one that may be set but not fitted.
     anchor, resolution: tables resolve steps of `resolution` at the anchor, and wider ones further
         from it. Their first, coarse pass has nodes `spacing` apart (see `likelihood.axes`).
     """
@@ -100,6 +102,13 @@ class Parameter:
         """The bounds on the link scale; 0 and 1 stand at a distance that no data can tell apart."""
         low, high = self.to_link(np.array(self.bounds))
         return float(low if np.isfinite(low) else -16.0), float(high if np.isfinite(high) else 16.0)
+
+    @property
+    def support(self) -> tuple[Any, Any]:
+        """A whole number's values k, and their log prior: ∝ 1/k, with 0 as likely as 1."""
+        numbers = np.arange(self.bounds[0], self.bounds[1] + 1)
+        weights = 1 / np.maximum(numbers, 1)
+        return numbers, np.log(weights / weights.sum())
 
     @property
     def softness(self) -> float:
@@ -227,6 +236,9 @@ LAPSE = Parameter(
     resolution=0.01,
     spacing=1.0,
 )
+
+EXACT_LAPSE = replace(LAPSE, default=0.0, resolution=1e-4, spacing=0.25)
+"""A closed form has no zeros by chance, so it needs no lapse to keep its likelihood finite."""
 
 BELIEFS = {p.name: p for p in (ASSUMED_CORRELATION, ASSUMED_SIGMA_S, NOISE_CORRELATION)}
 """Parameters that a rule gets simply by naming them as arguments."""

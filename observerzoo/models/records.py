@@ -24,6 +24,7 @@ def to_record(observer: Observer) -> dict[str, Any]:
             "built_in": is_built_in(rule),
             "description": rule.description,
             "task": rule.task,
+            **({"exact": True} if rule.exact else {}),
             "parameters": [asdict(parameter) for parameter in rule.parameters],
         },
         "precision": observer.precision,
@@ -39,5 +40,6 @@ def from_record(record: dict[str, Any], rule: Rule | None = None) -> Observer:
     if rule is None:
         function = RULES[saved["name"]].function if saved["built_in"] else None
         parameters = tuple(Parameter(**parameter) for parameter in saved["parameters"])
-        rule = Rule(saved["name"], function, parameters, saved["description"], saved["task"])
+        kind = saved["description"], saved["task"], saved.get("exact", False)
+        rule = Rule(saved["name"], function, parameters, *kind)
     return Observer(**{**record, "rule": rule})

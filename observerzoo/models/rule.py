@@ -1,14 +1,14 @@
 """A decision rule: one function from a display's measurements to a decision variable."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from observerzoo.errors import InputError
-from observerzoo.models.parameters import BELIEFS, PRIOR_PRESENT, Parameter
+from observerzoo.models.parameters import BELIEFS, EXACT_LAPSE, PRIOR_PRESENT, Parameter
 
 MEASUREMENTS = ("x", "precision")
 FACTS = ("sigma_s", "rho", "distractor_mean")
@@ -19,7 +19,8 @@ STRUCTURE = ("n_targets", "rho_values")
 class Rule:
     """The observer says "present" when `function(...)` + criterion + decision noise > 0.
 
-    `function` is None for a user's rule that was read from a saved result.
+    `function` is None for a user's rule that was read from a saved result. An `exact` rule's
+    function gives the probability of "present" itself. `design` changes the default experiment.
     """
 
     name: str
@@ -27,6 +28,8 @@ class Rule:
     parameters: tuple[Parameter, ...]
     description: str = ""
     task: str = "search"
+    exact: bool = False
+    design: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     @property
     def arguments(self) -> tuple[str, ...]:
@@ -48,6 +51,7 @@ class Rule:
             }
             given |= {"x": 20 * wave[:3], "precision": 0.1 * np.exp(3 * wave[3:6]), "rho": 0.5}
             given |= {"sigma_s": 15.0, "distractor_mean": 1.0, "n_targets": 1, "rho_values": (0, 1)}
+            given |= {"target_present": probe % 2, "intensity": 100, "low_mean": 4, "high_mean": 7}
             answers.append(float(self.function(**{name: given[name] for name in arguments})))
         return answers
 
@@ -91,3 +95,16 @@ def rule(
         return Rule(name, function, (*used, *criteria), summary, task)
 
     return declare if function is None else declare(function)
+
+
+def exact_rule(task: str, *parameters: Parameter) -> Callable[[Callable[..., Any]], Rule]:
+    """Declare a closed form for P(say present), to which a lapse is added.
+
+    The function names its parameters and the task's stimulus columns, as arrays that broadcast.
+    """
+
+    def declare(function: Callable[..., Any]) -> Rule:
+        summary = (inspect.getdoc(function) or "").partition("\n")[0]
+        return Rule(function.__name__, function, (*parameters, EXACT_LAPSE), summary, task, True)
+
+    return declare

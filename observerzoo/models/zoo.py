@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from observerzoo.errors import InputError
-from observerzoo.models import search
+from observerzoo.models import correlated, mean_orientation, photons, search, signal_detection
 from observerzoo.models.observer import Observer
 
 DISSERTATION = {
@@ -18,11 +18,12 @@ DISSERTATION = {
         product(("shared", "condition"), ("true", 0.0, "shared", "a/b", "condition")), start=1
     )
 }
-ZOO = {**DISSERTATION}
+_FAMILIES = (correlated, mean_orientation, photons, signal_detection)
+ZOO = DISSERTATION | {one.name: one for family in _FAMILIES for one in family.OBSERVERS}
 RULES = {
     rule.name: rule
     for rule in (search.optimal, search.largest_ratio, search.spread_belief, search.threshold)
-}
+} | {one.rule.name: one.rule for one in ZOO.values()}
 
 
 def observer(model: str | Observer) -> Observer:

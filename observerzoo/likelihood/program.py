@@ -1,41 +1,39 @@
 """Turn a decision rule into machine code for one kind of display.
 
-The code is two C functions over a chunk of draws, each taking three float32 arrays:
+Of these four ways to run it, a rule gets the first that gives NumPy's answers on the probes:
 
-    prepare(random, constants, prepared)    all that does not depend on the stimulus
-    decide(prepared, stimulus, decisions)   the rest
-
-Trials that share draws share one call of `prepare`, which holds the rule's divisions and logs.
+    float32    its record, vectorised over draws
+    float64    its record, for a rule that needs the range or the digits
+    numba      the function itself, compiled, and called for each draw
+    Python     the function itself
 """
 
 import hashlib
-import importlib.util
-import sys
 import threading
+import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from observerzoo.files import replacing
-from observerzoo.likelihood.compiled import FOLDER, own_folder
-from observerzoo.likelihood.stepwise import behaviour, stepwise_function
-from observerzoo.likelihood.tracing import Operand, Record, Traced
+from observerzoo.errors import InputError
+from observerzoo.likelihood.machine import CHUNK, load, source_key
+from observerzoo.likelihood.probes import Form, Probes
+from observerzoo.likelihood.record import Operand, Record
+from observerzoo.likelihood.references import contents
+from observerzoo.likelihood.source import write, write_prepare
+from observerzoo.likelihood.standins import recordable
+from observerzoo.likelihood.stepwise import Plan, stepwise_function
+from observerzoo.likelihood.tracing import Traced
+from observerzoo.models.records import is_built_in
 from observerzoo.models.rule import Rule
 
-CHUNK = 128
-"""Draws in one call. `random` is [row, CHUNK]: N errors, N precisions, a shared error, and ε."""
+EXAMPLE_STRUCTURE = {"n_targets": 1, "rho_values": (0.0, 0.5, 1.0)}
 
-_HEADER = """\
-import numpy as np
-from numba import cfunc, types
-
-from observerzoo.likelihood.compiled import OPTIONS, exp, f32, log
-
-signature = types.void(*[types.CPointer(types.float32)] * 3)
-"""
 _compiled: dict[str, tuple[Any, Any]] = {}
+_uncompilable: set[str] = set()
 _compiling = threading.Lock()
 
 
@@ -43,26 +41,27 @@ _compiling = threading.Lock()
 class Program:
     """`constants` names what `prepare` is given, and `rows` is the length of `prepared` / CHUNK.
 
-    A rule that could not be recorded is kept in `stepwise`, with the reason in `obstacle`.
+    `obstacle` says why the method is not float32. A rule without a record is kept in `stepwise`.
     """
 
     source: str
     constants: tuple[str, ...]
     set_size: int
     rows: int
+    method: str = "float32"
     obstacle: str = ""
-    stepwise: tuple[Callable[..., Any], list[Any]] | None = field(default=None, compare=False)
+    stepwise: tuple[Callable[..., Any], Plan] | None = field(default=None, compare=False)
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(self.source.encode()).hexdigest()[:24]
+        return source_key(self.source + self.method * bool(self.stepwise))
 
     def addresses(self) -> tuple[int, int]:
         """Of `prepare` and `decide`, which are compiled on first use and kept on disk."""
         with _compiling:
             if self.key not in _compiled:
-                module = _load(self.key, self.source)
-                slow = self.stepwise and stepwise_function(*self.stepwise, self.set_size, CHUNK)
+                module, how = load(self.source), (self.set_size, self.rows, self.method == "numba")
+                slow = self.stepwise and stepwise_function(*self.stepwise, *how)
                 _compiled[self.key] = module.prepare, slow or module.decide
         return _compiled[self.key][0].address, _compiled[self.key][1].address
 
@@ -70,109 +69,108 @@ class Program:
 def build_program(
     rule: Rule, set_size: int, equal: bool, static: Mapping[str, Any], aliases: Mapping[str, str]
 ) -> Program:
-    """`static` holds arguments with known values; `aliases` says where "true" values come from."""
-    record, items = Record(), range(set_size)
-    dynamic = [aliases.get(name, name) for name in rule.arguments if name not in static]
-    constants = tuple(sorted({"mean_precision", *dynamic} - {"x", "precision"}))
-    given = record.input([f"constants[{i}]" for i in range(len(constants))])
-    inputs = dict(zip(constants, given, strict=True))
+    """The arguments are those of a `Form`. The zoo's rules are verified by its tests instead."""
+    form = Form(rule, set_size, equal, static, aliases)
+    if is_built_in(rule):
+        with suppress(TypeError):
+            return _written(form, *_recorded(form), exact=False)
+    program = verified(Probes(form))
+    if program.stepwise:
+        warnings.warn(f"Rule {rule.name} {slowness(program)}", stacklevel=1)
+    return program
+
+
+def slowness(program: Program) -> str:
+    cost = {"float64": "several times", "numba": "tens of times", "Python": "thousands of times"}
+    return f"runs in {program.method}, {cost[program.method]} slower, because {program.obstacle}."
+
+
+def verified(probes: Probes) -> Program:
+    """The fastest program that agrees with NumPy. A rule that is no function is refused."""
+    form, _ = probes.form, probes.answers
+    try:
+        record, result = _recorded(form)
+    except Exception as error:
+        return _stepwise(probes, str(error))
+    expected = probes.by_record(record, result)
+    if probes.agree_with_numpy(expected):
+        for exact in (False, True):
+            program = _written(form, record, result, exact)
+            if probes.agree(probes.by_code(program.addresses(), program.rows), expected):
+                return program
+    return _stepwise(probes, "its recorded steps do not give its own answers")
+
+
+def _inputs(form: Form) -> tuple[Record, Traced, Traced, Traced]:
+    """A new record, with the errors, the precisions and the constants."""
+    record = Record()
 
     def random(rows: Any) -> Traced:
-        return record.input([f"random[i + {row * CHUNK}]" for row in rows])
+        return Traced(record, [record.input(f"random[i + {row * CHUNK}]") for row in rows])
 
-    relative = np.ones(set_size) if equal else random(set_size + item for item in items)
-    inputs["precision"] = inputs["mean_precision"] * relative
-    error = random(items)
-    if "noise_correlation" in inputs:
-        share = inputs["noise_correlation"]
-        error = np.sqrt(1 - share) * error + np.sqrt(share) * random([2 * set_size])
-    error = error / np.sqrt(inputs["precision"])
-    inputs["x"] = record.input([f"stimulus{item}" for item in items], varying=True) + error
-    arguments = {name: (inputs | dict(static))[aliases.get(name, name)] for name in rule.arguments}
+    given = Traced(record, [record.input(f"constants[{i}]") for i in range(len(form.constants))])
+    return record, *form.measure(dict(zip(form.constants, given, strict=True)), random), given
 
-    assert rule.function is not None
-    try:
-        result = rule.function(**arguments)
-        if not isinstance(result, Traced) or result.size != 1:
-            raise TypeError("it does not return one number that depends on its arguments")
-    except (TypeError, AttributeError, IndexError, ValueError) as obstacle:
-        kept = [*error.items, *inputs["precision"].items, *given.items]
-        plan = [
-            (name, static[name])
-            if name in static
-            else (name, _place(aliases.get(name, name), constants))
-            for name in rule.arguments
-        ]
-        source = _prepare(record, kept) + f"# {behaviour(rule.function, plan, set_size)}\n"
-        return Program(source, constants, set_size, len(kept), str(obstacle), (rule.function, plan))
-    source, rows = _source(record, result.items.item(), set_size)
-    return Program(source, constants, set_size, rows)
+
+def _recorded(form: Form) -> tuple[Record, Operand]:
+    record, error, precision, given = _inputs(form)
+    stimulus = [record.input(f"stimulus{item}", varying=True) for item in range(form.set_size)]
+    x, constants = Traced(record, stimulus) + error, dict(zip(form.constants, given, strict=True))
+    assert form.rule.function is not None
+    function = recordable(form.rule.function, record)
+
+    def run() -> Operand:
+        result = function(**form.arguments(constants | {"x": +x, "precision": +precision}))
+        return record.operand(result.items.item() if isinstance(result, Traced) else result)
+
+    with np.errstate(all="ignore"):
+        return record, record.explore(run)
+
+
+def _written(form: Form, record: Record, result: Operand, exact: bool) -> Program:
+    source, rows = write(record, result, form.set_size, exact)
+    program = Program(source, form.constants, form.set_size, rows)
+    obstacle = (
+        "float32 gives other answers than NumPy's float64. The usual causes are exp beyond ±87, "
+        "a product of densities and the log of 0: work with logs and logsumexp"
+    )
+    return replace(program, method="float64", obstacle=obstacle) if exact else program
+
+
+def _stepwise(probes: Probes, obstacle: str) -> Program:
+    form = probes.form
+    record, *parts = _inputs(form)
+    kept = [name for part in parts for name in part.items]
+    places = {name: f"constants[{i}]" for i, name in enumerate(form.constants)}
+    plan = list(form.arguments(places | {"x": "x", "precision": "precision"}).items())
+    assert form.rule.function is not None
+    source = write_prepare(record, kept) + f"# {_digest(form.rule, plan, [probes.answers])}\n"
+    stepwise = form.rule.function, plan
+    program = Program(source, form.constants, form.set_size, len(kept), "numba", obstacle, stepwise)
+    if program.key not in _uncompilable:
+        # Numba refuses code with errors of many kinds, its own and Python's.
+        with suppress(Exception):
+            answers = probes.by_code(program.addresses(), program.rows)
+            if probes.agree_with_numpy(answers):
+                return program
+        _uncompilable.add(program.key)
+    return replace(program, method="Python", obstacle=f"{obstacle}; nor can numba run it")
 
 
 def rule_hash(rule: Rule) -> str:
-    """A hash of what the rule does, which an edit to it, a helper or a constant changes."""
-    return build_program(rule, 3, False, {"n_targets": 1, "rho_values": (0.0, 0.5)}, {}).key
+    """A hash of the rule, which an edit to it, a helper or a constant changes."""
+    answers = []
+    for size in () if rule.exact else (1, 2, 3, 4, 6, 8):
+        # What is wrong with a rule is told when it meets a study's own set sizes.
+        with suppress(InputError):
+            answers.append(Probes(Form(rule, size, static=EXAMPLE_STRUCTURE), points=8).answers)
+    return _digest(rule, None, answers)
 
 
-def _place(name: str, constants: tuple[str, ...]) -> str:
-    """Where a stepwise rule finds an argument."""
-    return name if name in ("x", "precision") else f"constants[{constants.index(name)}]"
+def _digest(rule: Rule, plan: Plan | None, answers: list[Any]) -> str:
+    """Its answers reveal what reading its code cannot, such as the contents of a file.
 
-
-def _source(record: Record, result: Operand, set_size: int) -> tuple[str, int]:
-    varying = [name for name in _needed(record, [result]) if name in record.varying]
-    used = [result, *(operand for name in varying for operand in record.steps[name][1])]
-    kept = [x for x in dict.fromkeys(used) if isinstance(x, str) and x not in record.varying]
-    before = [f"stimulus{item} = stimulus[{item}]" for item in range(set_size)]
-    loop = [f"{name} = prepared[i + {row * CHUNK}]" for row, name in enumerate(kept)]
-    loop += [*_lines(record, varying), f"decisions[i] = {_text(result)}"]
-    decide = _function("decide(prepared, stimulus, decisions)", before, loop)
-    return _prepare(record, kept) + decide, len(kept)
-
-
-def _prepare(record: Record, kept: list[str]) -> str:
-    loop = _lines(record, _needed(record, kept))
-    before = [line for line in loop if "constants[" in line]
-    loop = [line for line in loop if line not in before]
-    loop += [f"prepared[i + {row * CHUNK}] = {name}" for row, name in enumerate(kept)]
-    return _HEADER + _function("prepare(random, constants, prepared)", before, loop or ["pass"])
-
-
-def _needed(record: Record, results: list[Any]) -> list[str]:
-    needed = set(results)
-    for name in reversed(record.steps):
-        if name in needed:
-            needed.update(record.steps[name][1])
-    return [name for name in record.steps if name in needed]
-
-
-def _lines(record: Record, names: list[str]) -> list[str]:
-    steps = {name: record.steps[name] for name in names}
-    return [f"{name} = {form.format(*map(_text, given))}" for name, (form, given) in steps.items()]
-
-
-def _text(operand: Operand) -> str:
-    if isinstance(operand, str):
-        return operand
-    return f"f32({operand!r})".replace("inf", "np.inf").replace("nan", "np.nan")
-
-
-def _function(head: str, before: list[str], loop: list[str]) -> str:
-    body = [*before, f"for i in range({CHUNK}):", *(f"    {line}" for line in loop)]
-    indented = "".join(f"    {line}\n" for line in body)
-    return f"\n\n@cfunc(signature, cache=True, **OPTIONS)\ndef {head}:\n{indented}"
-
-
-def _load(key: str, source: str) -> Any:
-    """Import generated source from a file, as numba caches only what has one."""
-    name = f"observerzoo_rule_{key}"
-    path = FOLDER / f"{name}.py"
-    if not path.exists() or path.read_text(encoding="utf-8") != source:
-        with replacing(path) as scratch:
-            scratch.write_text(source, encoding="utf-8")
-    specification = importlib.util.spec_from_file_location(name, path)
-    assert specification and specification.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(specification)
-    with own_folder():
-        specification.loader.exec_module(module)
-    return module
+    They are rounded, as processors differ in the last digits.
+    """
+    rounded = [f"{value + 0:.4g}" for part in answers for value in part.round(6).ravel()]
+    return hashlib.sha256(repr((plan, contents(rule.function), rounded)).encode()).hexdigest()[:24]

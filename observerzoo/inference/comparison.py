@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import pandas as pd
 from scipy.special import softmax
 
 from observerzoo.files import write_csv
-from observerzoo.inference import comparison_text, factors, group_selection
+from observerzoo.inference import comparison_text, factors, group_selection, refitting
 from observerzoo.inference.criteria import (
     Criterion,
     criteria,
@@ -19,6 +20,7 @@ from observerzoo.inference.criteria import (
     stacking_weights,
 )
 from observerzoo.inference.scores import Scores, gather
+from observerzoo.models.rule import Rule
 
 SUMMARY = ["model", "elpd_loo", "elpd_loo_se", "log_evidence", "log_evidence_se", "converged"]
 SUMMARY += ["aic", "bic"]
@@ -29,8 +31,6 @@ elpd_loso_diff_se_subject log_likelihood aic_mcse aic_diff aic_diff_se_subject b
 bic_diff_se_subject"""
 _SUBJECTS = """model subject n_trials elpd_loo subject_evidence subject_evidence_se elpd_loso
 elpd_loso_mcse log_likelihood log_likelihood_se n_parameters aic bic on_bound"""
-_SENSITIVITY = """width model reference log_evidence log_evidence_se log_bayes_factor
-log_bayes_factor_se converged"""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,17 +85,36 @@ class Comparison:
         return comparison_text.as_html(self)
 
 
-def compare(*results: Any) -> Comparison:
+def compare(
+    *results: Any,
+    leave_subject_out: bool = False,
+    prior_sensitivity: bool = False,
+    leading: int = 3,
+    rules: Sequence[Rule] = (),
+    scheduler: str | None = None,
+    cores: int | None = None,
+    progress: bool = True,
+) -> Comparison:
     """Compare fits of the same data: folders, files, results, or lists and dicts of them.
 
     A hierarchical and a maximum-likelihood fit of one name make one row. A dict's keys rename its
-    results. Nothing is written; see `Comparison.save`.
+    results. To write the tables, see `Comparison.save`.
+
+    leave_subject_out: also score the prediction of a new subject, by one refit for each subject.
+    prior_sensitivity: also find the evidence under priors half and twice as wide.
+    leading: how many models, best first by evidence, those two refit. Refits of a saved fit are
+        kept in `refits/` beside it, and are part of every later comparison.
+    rules: your own rules, which only refitting a saved fit needs.
     """
     scores = gather(results)
-    return _tabulate(scores, [])
+    kinds = list(compress(refitting.KINDS, (leave_subject_out, prior_sensitivity)))
+    working = {"scheduler": scheduler, "cores": cores, "progress": progress}
+    refits = refitting.refit(scores, kinds, leading, rules, working)
+    scores = [refitting.with_new_subject(one, refits.get(one.name, {})) for one in scores]
+    return _tabulate(scores, refitting.sensitivity(scores, refits))
 
 
-def _tabulate(scores: Sequence[Scores], sensitivity: list[dict[str, Any]]) -> Comparison:
+def _tabulate(scores: Sequence[Scores], sensitivity: pd.DataFrame) -> Comparison:
     measured, levels = criteria(scores), factors.find_levels(scores)
     every = list(measured.values())
     alone = [criterion for criterion in every if criterion.name == "subject_evidence"]
@@ -118,7 +137,7 @@ def _tabulate(scores: Sequence[Scores], sensitivity: list[dict[str, Any]]) -> Co
         rejection=factors.rejection_curves(levels, every),
         group_selection=selection.reset_index(names="model"),
         factor_selection=factors.selection_by_factor(levels, alone if len(selection) else []),
-        sensitivity=pd.DataFrame(sensitivity, columns=_SENSITIVITY.split()),
+        sensitivity=sensitivity,
         ranked_by=next((name for name in ("log_evidence", "bic") if name in measured), None),
         notes=tuple(comparison_text.notes(scores, pareto_k)),
     )

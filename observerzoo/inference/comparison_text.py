@@ -47,6 +47,13 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
             f"Trials of the {len(scores[0].trials):,} whose LOO value is unreliable "
             f"(Pareto k above {pareto_k['limit'].min():.2f}): {listed}."
         )
+    for one in scores:
+        if "elpd_loso" in one.subjects and "elpd_loso" not in one.totals:
+            who = ", ".join(one.subjects.index[one.subjects["elpd_loso"].isna()])
+            yield (
+                f"{one.name} has no leave-one-subject-out total, as these subjects' refits did not "
+                f"converge: {who}. Fit it with another seed."
+            )
     alike: dict[Any, dict[str, None]] = {}
     for one in scores:
         observer = one.layout.observer

@@ -42,13 +42,13 @@ class Criterion:
         models = weights.index
         return {
             "mcse": float(np.linalg.norm(weights * self.errors[models])),
-            "se_trial": _error_of_sum(self.by_trial[models] @ weights, 0),
-            "se_subject": _error_of_sum(self.by_subject[models] @ weights, 1),
+            "se_trial": _error_of_sum(self.by_trial[models] @ weights),
+            "se_subject": _error_of_sum(self.by_subject[models] @ weights),
         }
 
 
-def _error_of_sum(parts: pd.Series, ddof: int) -> float:
-    return float(parts.std(ddof=ddof) * len(parts) ** 0.5) if len(parts) > 1 else np.nan
+def _error_of_sum(parts: pd.Series) -> float:
+    return float(parts.std() * len(parts) ** 0.5) if len(parts) > 1 else np.nan
 
 
 def criteria(scores: Sequence[Scores]) -> dict[str, Criterion]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +54,7 @@ class Scores:
     totals: dict[str, Any]
     subjects: pd.DataFrame
     pointwise: pd.DataFrame | None = None
+    path: Path | None = None
 
     @property
     def is_hierarchical(self) -> bool:
@@ -110,7 +111,7 @@ def _walk(source: Any, name: str | None) -> Iterator[Scores]:
             result = Fit if read_record(path)["method"] == "nuts" else MaximumLikelihood
             # Opened lazily: the draws and pointwise log-likelihoods are never read.
             with xr.open_datatree(path, engine="h5netcdf") as trace:
-                yield _score(result(trace), name, str(path))
+                yield replace(_score(result(trace), name, str(path)), path=path)
     elif isinstance(source, Mapping) and not isinstance(source, xr.DataTree | xr.Dataset):
         for key, value in source.items():
             yield from _walk(value, str(key))
@@ -154,7 +155,7 @@ def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]
     totals = {
         "converged": fit.trusted,
         "elpd_loo": pointwise["elpd"].sum(),
-        "elpd_loo_se": pointwise["elpd"].std(ddof=0) * len(pointwise) ** 0.5,
+        "elpd_loo_se": pointwise["elpd"].sem() * len(pointwise),
         "elpd_loo_mcse": fit.record["elpd_loo_mcse"],
         # Vehtari et al. (2024): fewer draws tolerate a smaller Pareto k.
         "pareto_k_limit": min(1 - 1 / np.log10(sizes["chain"] * sizes["draw"]), 0.7),

@@ -1,0 +1,259 @@
+"""Comparing saved fits: against ArviZ and arithmetic, with whatever is there, and the refusals."""
+
+import json
+import shutil
+from dataclasses import FrozenInstanceError, replace
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from typer.testing import CliRunner
+
+import observerzoo as oz
+from observerzoo.cli import app
+from observerzoo.inference.folder import load_folder
+from observerzoo.models.records import to_record
+from observerzoo.models.zoo import DISSERTATION
+
+MODELS = ["EP4", "VP1", "VP4"]
+
+
+@pytest.fixture(scope="module")
+def fits(study_folder):
+    return load_folder(study_folder)
+
+
+@pytest.fixture(scope="module")
+def maxima(study_folder):
+    return load_folder(study_folder, "mle")
+
+
+@pytest.fixture(scope="module")
+def comparison(study_folder):
+    return oz.compare(study_folder)
+
+
+def changed(result, change=lambda group: group, **record):
+    """A copy of a result with `change` applied to each group, and other entries in its record."""
+    groups = {name: change(node.to_dataset()) for name, node in result.trace.children.items()}
+    root = xr.Dataset(attrs={"observerzoo": json.dumps(result.record | record)})
+    return replace(result, trace=xr.DataTree.from_dict(groups | {"/": root}), rule=None)
+
+
+def posing_as(result, observer, **record):
+    return changed(result, observer=to_record(observer), **record)
+
+
+def assert_fits_a_terminal(comparison):
+    assert max(map(len, repr(comparison).splitlines())) <= 100
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_loo_agrees_with_arviz(comparison, study_folder):
+    trees = {name: xr.load_datatree(study_folder / f"{name}.nc") for name in MODELS}
+    loos = {name: az.loo(tree, pointwise=True, reff=1) for name, tree in trees.items()}
+    theirs = az.compare(loos, round_to="none")
+    ours = comparison.ranking.set_index("model").loc[theirs.index]
+    names = {"elpd": "elpd_loo", "se": "elpd_loo_se", "elpd_diff": "elpd_loo_diff"}
+    names |= {"dse": "elpd_loo_diff_se_trial", "weight": "stacking_weight"}
+    for their_name, our_name in names.items():
+        assert list(ours[our_name]) == pytest.approx(list(theirs[their_name]), abs=0.006)
+    for row in comparison.pareto_k.itertuples():
+        loo = loos[row.model]
+        assert row.limit == pytest.approx(loo.good_k)
+        assert row.good == (loo.pareto_k <= loo.good_k).sum()
+        assert row.good + row.bad + row.very_bad == loo.n_data_points
+    plain = az.compare(trees, round_to="none")
+    assert list(plain["elpd"]) == pytest.approx(list(ours["elpd_loo"]), abs=0.2)
+
+
+def test_differences_and_their_errors(comparison, fits, maxima, study):
+    pair = comparison.differences.query("model == 'EP4' and reference == 'VP4'")
+    pair = pair.set_index("criterion")
+    gap = (fits["EP4"].trace["loo"]["elpd"] - fits["VP4"].trace["loo"]["elpd"]).to_series()
+    by_subject = gap.groupby(study.table["subject"]).sum()
+    assert pair.loc["elpd_loo", "se_subject"] == pytest.approx(3 * by_subject.sem())
+    bic = maxima["EP4"].table["bic"] - maxima["VP4"].table["bic"]
+    assert pair.loc["bic", "difference"] == pytest.approx(bic.sum())
+    assert pair.loc["bic", "subjects_better"] == (bic < 0).sum() == 0
+
+    first, second = fits["VP4"].record, fits["EP4"].record
+    row = comparison.bayes_factors.set_index(["model", "reference"]).loc["VP4", "EP4"]
+    assert row["log_bayes_factor"] == first["log_evidence"] - second["log_evidence"] > 20
+    errors = first["log_evidence_se"], second["log_evidence_se"]
+    assert row["log_bayes_factor_se"] == pytest.approx(np.hypot(*errors))
+    assert comparison.ranking["model"].iloc[-1] == "EP4"
+
+
+def test_the_order_of_rows_does_not_matter(fits, study):
+    order = np.random.default_rng(0).permutation(len(study))
+    shuffled = changed(fits["VP1"], lambda g: g.isel(trial=order, missing_dims="ignore"))
+    pd.testing.assert_frame_equal(
+        oz.compare(fits | {"VP1": shuffled}).ranking, oz.compare(fits).ranking
+    )
+
+
+def test_whichever_fits_are_there(comparison, fits, maxima):
+    for given in (fits, maxima, fits["VP1"], maxima["VP1"], [fits["VP4"], maxima["EP4"]]):
+        partial = oz.compare(given)
+        assert_fits_a_terminal(partial)
+        for name in comparison.tables.keys() - {"levels"}:
+            assert list(partial.tables[name]) == list(comparison.tables[name])
+    assert oz.compare(fits).ranking[["aic", "bic"]].isna().all(axis=None)
+    only_mle = oz.compare(maxima)
+    assert only_mle.ranked_by == "bic"
+    assert only_mle.ranking["bic"].is_monotonic_increasing
+    assert only_mle.bayes_factors.empty
+    assert "LOO" not in repr(only_mle)
+    assert oz.compare(fits, maxima).ranking.equals(comparison.ranking)
+    with pytest.raises(FrozenInstanceError):
+        comparison.ranking = None
+
+
+def test_one_subject_gives_no_claim_about_people(fits, study):
+    rows = np.flatnonzero(study.table["subject"] == study.subjects[0])
+    one = [
+        changed(fit, lambda g: g.isel(trial=rows, subject=[0], missing_dims="ignore"))
+        for fit in fits.values()
+    ]
+    comparison = oz.compare(one)
+    assert comparison.differences["se_subject"].isna().all()
+    assert comparison.group_selection.empty
+    assert "across trials" in repr(comparison)
+    with pytest.raises(oz.InputError, match="two or more subjects"):
+        oz.compare(one, leave_subject_out=True)
+
+
+@pytest.mark.parametrize("fault", [{"converged": False}, {"table_error": 0.4}])
+def test_an_untrusted_fit_gets_no_bayes_factor(fits, maxima, fault):
+    bad = changed(fits["VP4"], diagnostics=fits["VP4"].diagnostics | fault)
+    comparison = oz.compare(fits | {"VP4": bad}, maxima)
+    row = comparison.ranking.iloc[-1]
+    assert (row["model"], row["converged"]) == ("VP4", False)
+    assert row[["log_evidence", "log_bayes_factor", "stacking_weight"]].isna().all()
+    assert row[["elpd_loo", "bic"]].notna().all()
+    assert "VP4" not in {*comparison.bayes_factors["model"], *comparison.group_selection["model"]}
+    assert "not trusted" in repr(comparison)
+    assert_fits_a_terminal(oz.compare(bad))
+
+
+def test_the_zoo_has_three_balanced_factors_whatever_its_names(maxima):
+    zoo = {f"m{i}": posing_as(maxima["VP4"], one) for i, one in enumerate(DISSERTATION.values())}
+    factors = oz.compare(zoo).factors.query("criterion == 'bic'")
+    assert factors.groupby("factor")["level"].agg(set).to_dict() == {
+        "precision": {"equal", "gamma"},
+        "mean_precision": {"shared", "condition"},
+        "assumed_correlation": {"true", "0", "shared", "a/b", "condition"},
+    }
+    assert factors["balanced"].all()
+
+
+def test_a_level_gains_nothing_from_having_more_models(fits):
+    evidences = {"EP4": -100, "VP1": -100 + np.log(5), "VP4": -100}
+    comparison = oz.compare([changed(fits[k], log_evidence=v) for k, v in evidences.items()])
+    table = comparison.factors.query("factor == 'precision' and criterion == 'log_evidence'")
+    assert dict(table[["level", "weight"]].to_numpy()) == pytest.approx(
+        {"equal": 0.25, "gamma": 0.75}
+    )
+    assert not table["balanced"].any()
+    common = comparison.factor_selection.set_index(["factor", "level"])["frequency"]
+    assert common["precision", "gamma"] == pytest.approx(4 / 5, abs=1e-3)
+
+
+def test_settings_that_mean_the_same_are_one_level(maxima):
+    spelled_out = oz.observer("VP4").variant("twin", assumed_correlation="x,x,x,y")
+    comparison = oz.compare(maxima["VP4"], posing_as(maxima["VP4"], spelled_out))
+    assert comparison.factors.empty
+    assert "same likelihood" in comparison.notes[0]
+
+
+def test_rejection_curves(maxima):
+    def with_aic(name, aic):
+        def change(group):
+            if "n_parameters" not in group:
+                return group
+            return group.assign(log_likelihood=group["n_parameters"] - np.array(aic) / 2)
+
+        return changed(maxima[name], change)
+
+    aic = {"EP4": [30, 0, 50], "VP1": [0, 9, 8], "VP4": [4, 6, 0]}
+    curves = oz.compare([with_aic(*item) for item in aic.items()]).rejection
+    curves = curves.query("factor == 'precision' and criterion == 'aic'").set_index("level")
+    corners = curves[["threshold", "subjects_rejecting"]]
+    assert corners.loc["equal"].to_numpy().tolist() == [[0, 2], [30, 1], [50, 0]]
+    assert corners.loc["gamma"].to_numpy().tolist() == [[0, 1], [6, 0]]
+
+
+def test_a_users_rule_is_needed_only_to_refit(fits, tmp_path):
+    @oz.rule
+    def nearest(x):
+        return 5 - np.abs(x).min()
+
+    own = oz.Observer("own+" + "long" * 25, nearest)
+    posing_as(fits["VP1"], own, rule_hash="1").save(tmp_path / "own.nc")
+    comparison = oz.compare(tmp_path, fits["VP1"])
+    assert list(comparison.levels["rule"]) == ["optimal", "nearest"]
+    assert set(comparison.factors["factor"]) == {"rule"}
+    assert_fits_a_terminal(comparison)
+    with pytest.raises(oz.InputError, match="needs its rule, nearest"):
+        oz.compare(tmp_path, prior_sensitivity=True)
+    with pytest.raises(oz.InputError, match="not the one"):
+        oz.compare(tmp_path, prior_sensitivity=True, rules=[nearest])
+
+
+def test_labels_stay_text(fits, tmp_path):
+    comparison = oz.compare({"=<b>\x1b[2J": fits["VP4"], "VP1": fits["VP1"]})
+    assert "<b>" not in comparison._repr_html_()
+    assert "\x1b" not in repr(comparison)
+    comparison.save(tmp_path)
+    assert "\n'=<b>" in (tmp_path / "comparison.csv").read_text()
+
+
+def test_draws_are_never_read_from_a_folder(study_folder, monkeypatch):
+    from xarray.backends.h5netcdf_ import H5NetCDFArrayWrapper as Stored
+
+    read, original = [], Stored._getitem
+    monkeypatch.setattr(Stored, "_getitem", lambda *a: read.append(a[0].shape) or original(*a))
+    oz.compare(study_folder)
+    assert read
+    assert max(map(len, read)) <= 2
+
+
+def test_refusals(fits, maxima, study, tmp_path):
+    other = oz.simulate("VP4", like=study, seed=9)
+    (tmp_path / "broken").mkdir()
+    (tmp_path / "broken" / "VP1.nc").write_text("not NetCDF")
+    refused = {
+        "different data": [fits["VP4"], changed(maxima["VP1"], data=other.fingerprint)],
+        "both named VP4. Remove": [fits["VP4"], fits["VP4"]],
+        "different observers": [fits["VP4"], {"VP4": maxima["VP1"]}],
+        "holds no fits": tmp_path,
+        "does not exist": tmp_path / "absent",
+        "damaged": tmp_path / "broken",
+        "nothing to compare": [],
+        "Cannot compare a DataTree": fits["VP4"].trace,
+    }
+    for message, given in refused.items():
+        with pytest.raises(oz.InputError, match=message):
+            oz.compare(given)
+    with pytest.raises(oz.InputError, match="hierarchical fit"):
+        oz.compare(maxima, prior_sensitivity=True)
+
+
+def test_the_command(study_folder, fits, tmp_path):
+    folder = shutil.copytree(study_folder, tmp_path / "study")
+    result = CliRunner().invoke(app, ["compare", str(folder)], catch_exceptions=False)
+    for phrase in ("Higher is better", "Lower is better", "a new trial of a known subject"):
+        assert phrase in result.stdout
+    table = pd.read_csv(folder / "comparison.csv")
+    assert " ".join(table) == (
+        "model elpd_loo elpd_loo_se log_evidence log_evidence_se converged aic bic"
+    )
+    table = table.set_index("model").loc[MODELS]
+    totals = pd.read_csv(folder / "mle.csv").groupby("model")[["aic", "bic"]].sum()
+    pd.testing.assert_frame_equal(table[["aic", "bic"]], totals)
+    expected = [fits[name].record["log_evidence"] for name in MODELS]
+    assert list(table["log_evidence"]) == pytest.approx(expected, abs=1e-9)
+    assert len(pd.read_csv(folder / "comparison" / "subjects.csv")) == 9

@@ -1,0 +1,145 @@
+"""Evidence, LOO and the refits, against quadrature of a hierarchy with two free parameters.
+
+The quadrature shares only the simulator with the fit: no table, sampler, bridge or PSIS.
+"""
+
+import shutil
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import observerzoo as oz
+from observerzoo.inference import refits, sampling
+from observerzoo.inference.evidence import table_evidence
+from observerzoo.inference.workers import Workers
+from observerzoo.likelihood.cells import split
+from observerzoo.models.layout import Layout
+
+OBSERVER = oz.observer("VP1").variant("small", precision_scale=0.3)
+# Edges of the grid's boxes on the link scales, and the priors as docs/priors.md states them.
+EDGES = (np.log(0.1) + np.sinh(np.linspace(-2.4, 2.2, 41)), np.sinh(np.linspace(-6, 6, 81)) / 100)
+PRIORS = ((np.log(20 / 15**2), 1.5, 0.7), (0, 0.25, 0.1))
+
+
+class Quadrature:
+    def __init__(self, trials):
+        layout = Layout.of(OBSERVER, trials)
+        centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in EDGES), indexing="ij")
+        linked = layout.confine(np.stack(centres, -1).reshape(-1, 2))
+        self.p = np.empty((len(trials), len(linked)))
+        for cell in (cell for own in split(layout, trials).values() for cell in own):
+            p = cell.likelihood.probabilities(cell.values(linked), 16384, ("exact", cell.name))
+            self.p[cell.rows] = np.where(cell.present == 1, p, 1 - p).T
+        self.p = self.p.reshape(-1, *centres[0].shape)
+        self.rows = [trials.table["subject"] == subject for subject in trials.subjects]
+        self.likelihoods = [self.p[rows].prod(0) / 0.5 ** rows.sum() for rows in self.rows]
+
+    def boxes(self, width):
+        """For each parameter, the mass of each box [group mean and SD, box], and the weights."""
+        normal = np.linspace(-5, 5, 101)
+        level, level_weights = np.polynomial.hermite_e.hermegauss(11)
+        weights = np.outer(stats.norm.pdf(normal), level_weights).ravel()
+        masses = []
+        for edges, (centre, spread, sd) in zip(EDGES, PRIORS, strict=True):
+            means = centre + width * spread * normal[:, None, None]
+            sds = width * stats.gamma(2, scale=sd / 2).ppf(stats.norm.cdf(level))[:, None]
+            below = stats.norm.cdf(np.r_[-np.inf, edges[1:-1], np.inf], means, sds)
+            masses.append(np.diff(below).reshape(len(weights), -1))
+        return *masses, np.outer(weights, weights) / weights.sum() ** 2
+
+    def group(self, subjects, width=1):
+        first, second, weights = self.boxes(width)
+        for subject in subjects:
+            weights = weights * (first @ self.likelihoods[subject] @ second.T)
+        return first, second, weights
+
+    def log_evidence(self, subjects=(0, 1, 2), width=1):
+        count = sum(self.rows[subject].sum() for subject in subjects)
+        return np.log(self.group(subjects, width)[2].sum()) + count * np.log(0.5)
+
+    def loo(self):
+        """Each trial's log probability under the posterior refitted without it."""
+        elpd = np.empty(len(self.p))
+        for subject, rows in enumerate(self.rows):
+            first, second, weights = self.group({0, 1, 2} - {subject})
+            posterior = first.T @ weights @ second * self.likelihoods[subject]
+            elpd[rows] = np.log(posterior.sum() / (posterior / self.p[rows]).sum((1, 2)))
+        return elpd
+
+
+@pytest.fixture(scope="module")
+def trials():
+    return oz.simulate(OBSERVER, subjects=3, trials=100, rho=[0.5, 1], seed=5)
+
+
+@pytest.fixture(scope="module")
+def exact(trials):
+    return Quadrature(trials)
+
+
+@pytest.fixture(scope="module")
+def folder(trials, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exact")
+    oz.fit(trials, OBSERVER, out=folder, progress=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def comparison(folder):
+    return oz.compare(folder, leave_subject_out=True, prior_sensitivity=True, progress=False)
+
+
+def assert_close(values, errors, expected):
+    """0.05 nats allows for the quadrature's own grid and draws."""
+    assert np.all(errors < 0.3)
+    assert np.all(np.abs(values - expected) < 3.5 * np.hypot(errors, 0.05))
+
+
+def test_evidence_under_each_width_of_the_priors(comparison, exact):
+    table = comparison.sensitivity
+    assert list(table["width"]) == [0.5, 1, 2]
+    expected = [exact.log_evidence(width=width) for width in table["width"]]
+    assert_close(table["log_evidence"], table["log_evidence_se"], expected)
+
+
+def test_loo_is_that_of_exact_refits(comparison, exact, folder):
+    row, expected = comparison.ranking.iloc[0], exact.loo()
+    assert_close(row["elpd_loo"], row["elpd_loo_mcse"], expected.sum())
+    elpd = oz.load(folder / "small.nc").trace["loo"]["elpd"].to_numpy()
+    assert np.std(elpd - expected) < 0.02
+
+
+def test_leave_subject_out_is_a_ratio_of_exact_evidences(comparison, exact):
+    expected = [exact.log_evidence() - exact.log_evidence({0, 1, 2} - {s}) for s in range(3)]
+    table = comparison.subjects
+    assert_close(table["elpd_loso"], table["elpd_loso_mcse"], expected)
+    assert comparison.ranking["elpd_loso"][0] == pytest.approx(table["elpd_loso"].sum())
+
+
+def test_leave_subject_out_is_a_difference_of_bridge_evidences(trials, folder):
+    with Workers(progress=False) as workers:
+        full = sampling.sample_posterior(Layout.of(OBSERVER, trials), trials, 0, workers)
+        others, run, _ = sampling.converge(full.posterior.only([0, 2]), 1, workers, "")
+    found = refits.predictive(full, 1, others, run, np.random.default_rng(0))
+    both, rest = table_evidence(full.posterior, full.run, 0), table_evidence(others, run, 0)
+    error = (found + both + rest).error
+    assert error < 0.05
+    assert found.value == pytest.approx(both.value - rest.value, abs=4 * error)
+
+
+def test_refits_are_kept_for_the_fit_that_they_belong_to(comparison, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "sample_posterior", None)
+    for again in (oz.compare(folder), oz.compare(folder, leave_subject_out=True)):
+        assert repr(again) == repr(comparison)
+        assert again.subjects.equals(comparison.subjects)
+
+    shutil.copytree(folder / "refits", tmp_path / "refits")
+    other = oz.load(folder / "small.nc")
+    other.trace.attrs["observerzoo"] = other.trace.attrs["observerzoo"].replace(
+        other.record["analysis"], "another"
+    )
+    other.save(tmp_path / "small.nc")
+    stale = oz.compare(tmp_path)
+    assert stale.sensitivity.empty
+    assert stale.ranking["elpd_loso"].isna().all()

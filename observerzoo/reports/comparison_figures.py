@@ -25,13 +25,18 @@ def criteria(comparison: Comparison) -> Figure:
     height = 0.19 * len(models) + 1.1
     figure, axes = style.panels(len(found), columns, height, sharey=True)
     for one, (name, table) in zip(axes, found.items(), strict=True):
-        table = table.reindex(models)
-        _gaps(one, table["behind"], table["error"], np.arange(len(models)), **style.pen(0))
-        one.plot(0, models.index(table["behind"].idxmin()), "*", color=style.RED, ms=12, zorder=3)
-        _gap_axis(one, table["behind"].max(), f"behind the best{unit(name)}")
-        one.set_title(NAMES[name], fontsize="medium")
-    _rows(axes[0], models)
+        draw_standing(one, name, table, models)
     return figure
+
+
+def draw_standing(axes: Axes, criterion: str, table: pd.DataFrame, models: list[str]) -> None:
+    """One of the `standings`, with a row for each of `models`."""
+    table = table.reindex(models)
+    _gaps(axes, table["behind"], table["error"], np.arange(len(models)), **style.pen(0))
+    axes.plot(0, table["behind"].argmin(), "*", color=style.RED, ms=12, zorder=3)
+    _gap_axis(axes, table["behind"].max(), f"behind the best{unit(criterion)}")
+    axes.set_title(NAMES[criterion], fontsize="medium")
+    _rows(axes, models)
 
 
 def factors(comparison: Comparison) -> Figure:
@@ -146,6 +151,7 @@ def _gap_axis(axes: Axes, largest: float, label: str) -> None:
     axes.set_xscale("symlog", linthresh=10)
     end = max(2 * largest, 11)
     ticks = [0, 5, *(10**power for power in range(1, int(np.log10(end)) + 1))]
+    ticks = sorted(ticks + [30] * bool(30 < end < 300))
     axes.set_xticks(ticks, [f"{t // 1000}k" if t >= 1000 else str(t) for t in ticks])
     axes.set(xlim=(-1, end), xlabel=label)
     axes.grid(axis="x", color="0.9")

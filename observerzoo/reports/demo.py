@@ -7,18 +7,21 @@ import pandas as pd
 
 from observerzoo.data import make_design
 from observerzoo.files import write_csv
+from observerzoo.inference.comparison import compare
 from observerzoo.inference.fitting import fit_all
 from observerzoo.inference.prediction import simulate
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import to_table, typical_values
 from observerzoo.models.zoo import observer
+from observerzoo.reports.answer import answer
+from observerzoo.reports.page import report
 
 TRUE_MODEL = "VP4"
 RIVALS = ("VP1", "EP4")
 
 
 def run_demo(out: Path, overwrite: bool = False) -> str:
-    """Write the study and its fits into `out`, and return what to tell the user."""
+    """Write the study, its fits and their page into `out`, and return what to tell the user."""
     design = make_design(subjects=4, trials=200)
     layout = Layout.of(observer(TRUE_MODEL), design)
     spread = np.array([slot.parameter.subject_sd for slot in layout.slots], float) / 2
@@ -28,6 +31,8 @@ def run_demo(out: Path, overwrite: bool = False) -> str:
     write_csv(trials.table, out / "trials.csv", overwrite)
     write_csv(truth, out / "true_parameters.csv", overwrite)
     fit = fit_all(trials, [TRUE_MODEL, *RIVALS], out=out, overwrite=overwrite)[TRUE_MODEL]
+    fit_all(trials, [TRUE_MODEL, *RIVALS], method="mle", out=out, overwrite=overwrite)
+    page = report(out, title=f"A study simulated from {TRUE_MODEL}")
     table = _beside(truth, fit.summary(by_subject=True), layout)
     inside = table["truth"].between(table["2.5%"], table["97.5%"]).sum()
     return "\n".join(
@@ -37,6 +42,9 @@ def run_demo(out: Path, overwrite: bool = False) -> str:
             table.to_string(index=False, float_format="{:.3f}".format),
             "",
             f"{inside} of the {len(table)} true values lie in their 95% intervals.",
+            "",
+            answer(compare(out))[0],
+            f"Open {page} in a browser to see the comparison, the curves and the diagnostics.",
         ]
     )
 

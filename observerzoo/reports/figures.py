@@ -13,6 +13,13 @@ from observerzoo.reports.comparison_figures import (
 )
 from observerzoo.reports.curve_figures import curves, responses
 from observerzoo.reports.diagnostic_figures import accuracy, energy, ranks, traces
+from observerzoo.reports.dissertation_figures import (
+    figure_5_1,
+    figure_5_2,
+    figure_5_3,
+    figure_5_5,
+    overview,
+)
 from observerzoo.reports.estimate_figures import estimates, pairs, priors
 
 __all__ = [
@@ -22,7 +29,12 @@ __all__ = [
     "energy",
     "estimates",
     "factors",
+    "figure_5_1",
+    "figure_5_2",
+    "figure_5_3",
+    "figure_5_5",
     "group_selection",
+    "overview",
     "pairs",
     "priors",
     "ranks",

@@ -1,0 +1,123 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import observerzoo as oz
+from observerzoo.inference.results import FORMAT, Fit, MaximumLikelihood
+from observerzoo.models.records import to_record
+from observerzoo.reports import figures
+from observerzoo.reports.curves import psychometric_curves
+from observerzoo.reports.series import binned
+
+
+def made_up(table, p_present):
+    """A result that predicts `p_present`: by trial, or as a posterior by [draw, trial]."""
+    is_posterior = np.ndim(p_present) == 2
+    record = {"observer": to_record(oz.observer("VP1")), "seed": 0, "format": FORMAT}
+    record["method"] = "nuts" if is_posterior else "mle"
+    data = table.reset_index(drop=True).rename_axis("trial").to_xarray()
+    groups = {
+        "/": xr.Dataset(attrs={"observerzoo": json.dumps(record)}),
+        "constant_data": data.drop_vars("response"),
+        "observed_data": data[["response"]],
+    }
+    if is_posterior:
+        of_response = np.log(np.where(table["response"], p_present, 1 - p_present))[None]
+        groups["log_likelihood"] = xr.Dataset(
+            {"response": (("chain", "draw", "trial"), of_response)}
+        )
+    else:
+        groups["predictions"] = xr.Dataset({"p_present": ("trial", np.asarray(p_present))})
+    return (Fit if is_posterior else MaximumLikelihood)(xr.DataTree.from_dict(groups))
+
+
+def repeated(stimuli, present, count=400, **columns):
+    table = pd.DataFrame([stimuli] * count, columns=[f"s{i + 1}" for i in range(len(stimuli))])
+    known = {"subject": "a", "condition": "0", "rho": 0.0, "sigma_s": 15.0} | columns
+    return table.assign(**known, target_present=present, response=np.arange(count) % 4 // 3)
+
+
+def test_rates_are_means_over_subjects_with_their_standard_errors(study):
+    table = study.table[study.known_columns].sample(frac=0.7, random_state=0)
+    p = np.random.default_rng(0).uniform(size=len(table))
+    points = psychometric_curves(made_up(table, p)).of(None).points
+    table = table.assign(
+        correct=table["response"] == table["target_present"],
+        expected=np.where(table["target_present"], p, 1 - p),
+    )
+    rates = table.groupby(["rho", "subject"])[["correct", "expected"]].mean().groupby("rho")
+    accuracy = points[points["panel"] == "Accuracy"]
+    assert accuracy["x"].tolist() == pytest.approx([0, 1 / 3, 2 / 3, 1], abs=1e-3)
+    np.testing.assert_allclose(accuracy["observed"], rates.mean()["correct"], rtol=1e-6)
+    np.testing.assert_allclose(accuracy["error"], rates.sem()["correct"], rtol=1e-4)
+    np.testing.assert_allclose(accuracy["predicted"], rates.mean()["expected"], rtol=1e-6)
+    absent = table[table["target_present"] == 0].groupby(["rho", "subject"])["response"].mean()
+    alarms = points[(points["curve"] == "correlation") & (points["series"] == "target absent")]
+    np.testing.assert_allclose(alarms["observed"], absent.groupby("rho").mean(), rtol=1e-6)
+
+
+def test_the_nearest_distractor_leaves_the_target_out_and_the_sd_keeps_it():
+    table = pd.concat([repeated([0.0, -3, 6, 9], 1), repeated([-2.0, 5, 8, np.nan], 0)])
+    points = psychometric_curves(made_up(table, np.full(800, 0.5))).of("a").points
+    x = points.set_index(["curve", "series"]).sort_index()["x"]
+    assert x["nearest"].to_dict() == {"target absent": 2, "target present": 3}
+    assert x["spread"].tolist() == pytest.approx([(79 / 3) ** 0.5, 30**0.5])
+    assert set(x["set size"]) == {3, 4}
+
+
+@pytest.mark.parametrize("is_posterior", [False, True])
+def test_bands_are_the_quantiles_of_new_data(is_posterior):
+    table = repeated([1.0, 2], 0)
+    if is_posterior:
+        draws = stats.beta(20, 30).ppf((np.arange(200) + 0.5) / 200)
+        p, counts = np.tile(draws[:, None], 400), stats.betabinom(400, 20, 30)
+    else:
+        p, counts = np.full(400, 0.4), stats.binom(400, 0.4)
+    point = psychometric_curves(made_up(table, p)).of(None).points.iloc[0]
+    assert point["observed"] == 0.25
+    assert point["error"] == pytest.approx((0.25 * 0.75 / 400) ** 0.5, rel=0.01)
+    assert point["predicted"] == pytest.approx(0.4, abs=1e-3)
+    assert [point["low"], point["high"]] == pytest.approx(
+        counts.ppf([0.025, 0.975]) / 400, abs=0.01
+    )
+
+
+def test_rmse_and_r_squared_by_hand():
+    table = pd.concat([repeated([0.0, 2], 1), repeated([1.0, 2], 0)])
+    table["response"] = np.r_[np.arange(400) < 300, np.arange(400) < 100].astype(int)
+    goodness = psychometric_curves(made_up(table, np.repeat([0.65, 0.25], 400))).goodness
+    assert goodness.loc[0, "rmse"] == pytest.approx((0.1**2 / 2) ** 0.5)
+    assert goodness.loc[0, "r_squared"] == pytest.approx(1 - 0.1**2 / (2 * 0.25**2))
+    assert np.isnan(goodness.loc[1, "r_squared"])  # Accuracy has a single point.
+
+
+def test_a_subject_may_lack_a_condition_and_a_display_its_distractors():
+    table = pd.concat(
+        [repeated([0.0], 1, condition="$a$"), repeated([4.0], 0, subject="b", condition="_b")]
+    )
+    curves = psychometric_curves(made_up(table, np.full(800, 0.5)))
+    assert set(curves.points.query("panel != 'Accuracy'")["observed"]) == {0.25}
+    assert set(curves.of("a").points["x_name"]) == {"$a$"}
+    figure = figures.curves(curves, "a")
+    figure.draw_without_rendering()
+    assert "no trials" in figure.axes[-1].get_title()
+    with pytest.raises(oz.InputError, match="The fit has a, b"):
+        curves.of("c")
+
+
+@given(st.lists(st.integers(-40, 40).map(float) | st.just(np.nan), min_size=1, max_size=300))
+def test_bins_keep_order_ties_and_the_mean(values):
+    values = np.array(values)
+    x = binned(oz.Trials(pd.DataFrame({"subject": ["a"] * len(values)})), values)
+    assert np.array_equal(np.isnan(x), np.isnan(values))
+    order = np.argsort(values)[: np.isfinite(values).sum()]
+    steps = np.diff(x[order])
+    assert (steps >= 0).all()
+    assert (steps[np.diff(values[order]) == 0] == 0).all()
+    assert x[order].sum() == pytest.approx(values[order].sum(), abs=1e-6)

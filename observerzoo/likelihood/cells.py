@@ -86,7 +86,7 @@ class Cell:
         if not (self.exact and (whole := self.exact.whole)) or whole.name in values:
             return dict(values)
         numbers, prior = whole.support
-        weights = self.exact.log_joint(values, self.present) if informed else prior[None]
+        weights = self.exact.log_joint(values) if informed else prior[None]
         weights = weights + (-prior if rng is None else rng.gumbel(size=weights.shape))
         return {**values, whole.name: numbers[weights.argmax(1)]}
 
@@ -118,8 +118,7 @@ def table_parameters(layout: Layout) -> list[Parameter]:
 def split(layout: Layout, trials: Trials) -> dict[str, list[Cell]]:
     """Each subject's cells. Trials get an order of their own, so the file's has no effect."""
     layout.require_fit_to(trials)
-    table = trials.table
-    present = table["response"].to_numpy(float) if "response" in table else np.zeros(len(table))
+    table, present = trials.table, _responses(trials)
     by_size = layout.observer.settings.get("set_size_power", 0) != 0
     keys = table[["subject", "condition"]].assign(size=trials.set_size if by_size else 1)
     likelihood = (_ClosedForms if layout.observer.rule.exact else _Simulators)(layout, trials)
@@ -132,6 +131,11 @@ def split(layout: Layout, trials: Trials) -> dict[str, list[Cell]]:
     return cells
 
 
+def _responses(trials: Trials) -> Array:
+    table = trials.table
+    return table["response"].to_numpy(float) if "response" in table else np.zeros(len(table))
+
+
 class _ClosedForms:
     """Makes the exact likelihood of any rows of one condition."""
 
@@ -141,13 +145,15 @@ class _ClosedForms:
         self.columns = {name: name for name in trials.task.stimulus}
         self.columns |= {p.name: str(p.truth) for p in true}
         self.traits = trials.table[list(self.columns.values())].to_numpy(float)
+        self.present = _responses(trials)
 
     def __call__(self, rows: NDArray[np.intp]) -> Exact:
         layout, condition = self.layout, self.conditions.iloc[rows[0]]
         levels, level = np.unique(self.traits[rows], axis=0, return_inverse=True)
         whole = [name for name in layout.summed if isinstance(layout.entries[name][condition], str)]
         columns = dict(zip(self.columns, levels.T.copy(), strict=True))
-        return Exact(layout.observer.rule, columns, level, *map(layout.parameters.get, whole))
+        summed = map(layout.parameters.get, whole)
+        return Exact(layout.observer.rule, columns, level, self.present[rows], *summed)
 
 
 class _Simulators:

@@ -44,7 +44,7 @@ def describe(observer: Observer, layout: Layout | None = None) -> str:
     ]
     for name, parameter in layout.parameters.items():
         text = setting_text(observer.settings[name])
-        if name in (*layout.free, *layout.summed):
+        if name in layout.estimated:
             low, high = parameter.bounds
             text += f"; {low:.3g} to {high:.3g} {parameter.unit}".rstrip()
             whole = "whole, with a prior ∝ 1/value for each subject"

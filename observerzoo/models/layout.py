@@ -70,6 +70,11 @@ class Layout:
         """Free whole numbers. They have no slot, as each cell's likelihood sums them out."""
         return [name for name in self.observer.free if self.parameters[name].role == "whole"]
 
+    @property
+    def estimated(self) -> list[str]:
+        """Every parameter that a result has values of."""
+        return [*self.free, *self.summed]
+
     def require_fit_to(self, trials: "Trials") -> None:
         """Refuse trials of another task, and a whole number that cells would have to share."""
         observer, found = self.observer, trials.task

@@ -1,0 +1,131 @@
+"""Statistical efficiency: (d′ of a subject / d′ of the ideal observer)², with its posterior."""
+
+from collections.abc import Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from observerzoo.errors import InputError
+from observerzoo.inference.performance import rounded_draws
+from observerzoo.inference.performance_grid import FACTS, with_truths
+from observerzoo.inference.rates import rates
+from observerzoo.inference.results import Fit
+from observerzoo.inference.workers import Workers
+from observerzoo.models import correlated, photons
+from observerzoo.models.layout import Layout
+from observerzoo.models.observer import Observer
+from observerzoo.models.signal_detection import sensitivity
+
+type Array = NDArray[np.float64]
+
+DRAWS = 1 << 14
+MEAN = "(mean)"
+_POINTS = {False: 200, True: 2000}
+"""Posterior draws, by whether the observer is exact."""
+_MOST_KINDS = 12
+_NOISE = ("mean_precision", "precision_scale", "set_size_power", "noise_correlation")
+
+
+def efficiency(
+    fit: Fit, *, draws: int = DRAWS, seed: int = 0, progress: bool = True
+) -> pd.DataFrame:
+    """A row for each subject and condition, then the mean over subjects in each condition.
+
+    d′ is z(hits) − z(false alarms), as the fitted observer would have them over endless trials.
+    The ideal observer of photons counts them all. That of search has the subject's measurement
+    noise, since without any it would be perfect. Both know the stimuli's true statistics and
+    have a prior of 0.5. `mcse` is the error that simulating `draws` displays adds to `efficiency`.
+    """
+    if not isinstance(fit, Fit):
+        raise InputError("Efficiency needs a posterior. Fit with --method nuts, the default.")
+    layout, trials = fit.layout, fit.trials
+    ideal = ideal_observer(fit.observer)
+    posterior = fit.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
+    count = _POINTS[ideal.rule.exact]
+    posterior = posterior.isel(point=np.arange(count) * posterior.sizes["point"] // count)
+    facts = trials.table.assign(set_size=trials.set_size).filter(list(FACTS))
+    cells = trials.table.groupby(["subject", "condition"]).indices
+    names = [(s, c) for s in trials.subjects for c in trials.conditions if (s, c) in cells]
+    kinds = [facts.iloc[cells[name]].value_counts(normalize=True, sort=False) for name in names]
+    if not ideal.rule.exact and max(map(len, kinds)) > _MOST_KINDS:
+        raise InputError(
+            f"Efficiency allows {_MOST_KINDS} kinds of display (set size, rho, sigma_s) in a "
+            "condition. Split the conditions."
+        )
+    values = [
+        layout.values(np.zeros(len(layout.slots)), condition)
+        | {name: own[name].to_numpy() for name in layout.estimated}
+        for subject, condition in names
+        for own in [posterior.sel(subject=subject, condition=condition)]
+    ]
+    streams = [(rounded_draws(draws), (name, seed)) for name in names]
+    with Workers(progress=progress) as workers:
+        found = workers.map("efficiency", _rates, repeat(layout), values, kinds, streams)
+    parts = {name: _summaries(said) for name, said in zip(names, found, strict=True)}
+    for condition in trials.conditions if len(trials.subjects) > 1 else ():
+        own = [parts[name] for name in names if name[1] == condition]
+        draws_of, errors = zip(*own, strict=True)
+        parts[MEAN, condition] = np.mean(draws_of, 0), float(np.linalg.norm(errors)) / len(own)
+    columns = ["subject", "condition", "d_prime", "ideal_d_prime", "efficiency", "2.5%", "97.5%"]
+    rows = [
+        [*name, *sampled.mean(1), *np.quantile(sampled[2], [0.025, 0.975]), error]
+        for name, (sampled, error) in parts.items()
+    ]
+    return pd.DataFrame(rows, columns=[*columns, "mcse"])
+
+
+def ideal_observer(observer: Observer) -> Observer:
+    """The yardstick for this observer; its parameters are those of `_ideal_point`."""
+    match observer.rule.task:
+        case "photon_yes_no":
+            return Observer("ideal", photons.most_probable)
+        case "photon_two_alternative":
+            return Observer("ideal", photons.larger_count)
+        case "search" if {"n_targets", "noise_correlation"} & set(observer.rule.arguments):
+            return Observer("ideal", correlated.correlated_noise, observer.precision)
+        case "search":
+            return Observer("ideal", precision=observer.precision)
+    raise InputError(
+        f"{observer.name} has no ideal observer to be measured against. Efficiency is defined "
+        "for search and for photon counting."
+    )
+
+
+def _ideal_point(values: Mapping[str, float]) -> dict[str, float]:
+    best = {"quantum_efficiency": 1.0, "prior_present": 0.5, "lapse": 0.0, "decision_noise": 0.0}
+    return best | {"noise_correlation": 0.0} | {k: values[k] for k in _NOISE if k in values}
+
+
+def _rates(
+    layout: Layout, values: Mapping[str, Any], kinds: pd.Series, stream: tuple[int, Any]
+) -> Array:
+    """As [(subject, ideal), point, replicate, (absent, present)], over the mix of trials."""
+    own = pd.DataFrame(values).to_dict("records")
+    pairs = (layout.observer, own), (ideal_observer(layout.observer), list(map(_ideal_point, own)))
+    total: Any = 0.0
+    for kind, share in kinds.items():
+        facts = dict(zip(kinds.index.names, kind, strict=True))
+        said = [
+            rates(who, [with_truths(who, facts | p, layout.rho_values) for p in points], *stream)
+            for who, points in pairs
+        ]
+        total = total + share * np.array(said)
+    return total
+
+
+def _summaries(said: Array) -> tuple[Array, float]:
+    """The two d′ and the efficiency at each point, and the jackknife error of its mean."""
+
+    def measures(mean: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            d_prime = sensitivity(mean[..., 1], mean[..., 0])
+            return np.array([*d_prime, (d_prime[0] / d_prime[1]) ** 2])
+
+    count = said.shape[2]
+    if count == 1:
+        return measures(said[:, :, 0]), 0.0
+    without = (said.sum(2, keepdims=True) - said) / (count - 1)
+    return measures(said.mean(2)), float(measures(without)[2].mean(0).std() * (count - 1) ** 0.5)

@@ -1,0 +1,106 @@
+"""How well an observer does, over a grid of its settings and its task's."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from observerzoo.data.design import require_count
+from observerzoo.errors import InputError
+from observerzoo.inference.performance_grid import grid_points, read_grid
+from observerzoo.inference.rates import REPLICATES, rates
+from observerzoo.models.observer import Observer
+from observerzoo.models.photons import map_criterion
+from observerzoo.models.signal_detection import sensitivity
+from observerzoo.models.zoo import observer
+
+DRAWS = 1 << 17
+MAX_DRAWS = 1 << 24
+MAX_DECISIONS = 1 << 34
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Performance:
+    """`table` has a row for each point: every setting, then the outcomes and their errors.
+
+    `varied` names the settings with several values, and `outcomes` the other columns.
+    """
+
+    observer: Observer
+    table: pd.DataFrame
+    varied: tuple[str, ...]
+    outcomes: tuple[str, ...]
+    points: list[dict[str, Any]]
+
+    def __repr__(self) -> str:
+        settings = self.table.drop(columns=list(self.outcomes))
+        changing = [name for name in settings if settings[name].nunique() > 1]
+        fixed = [f"{name} = {settings[name][0]:.4g}" for name in settings if name not in changing]
+        shown = [n for n in self.outcomes if n not in ("misses", "correct_rejections")]
+        table = self.table[[*changing, *shown]].round(5)
+        return f"{self.observer.name}: {', '.join(fixed)}\n\n{table.to_string(index=False)}"
+
+
+def performance(
+    model: str | Observer, *, draws: int = DRAWS, seed: int = 0, **settings: Any
+) -> Performance:
+    """Proportion correct, the four outcomes and d′, for every combination of the settings.
+
+        performance("correlated_EP", sigma_x=4, rho=[0.5, 1], noise_correlation=[0, 0.9]).table
+
+    A setting is one number or several, for a parameter of the observer or a fact of its task:
+    `set_size`, `n_targets`, `sigma_s`, `rho`, `distractor_mean`, `low_mean`, `high_mean`,
+    `intensity` or `base_rate`. `sigma_x` stands for 1 / √`mean_precision`. Free parameters that
+    are not given take typical values; the lapse and the decision noise are 0 unless set.
+
+    draws: simulated displays with a target, and as many without; rounded up to a power of 2.
+    """
+    chosen = observer(model)
+    grid = read_grid(chosen, settings)
+    points, draws = grid_points(chosen, grid), rounded_draws(draws)
+    if not chosen.rule.exact and 2 * draws * len(points) > MAX_DECISIONS:
+        raise InputError(
+            f"{len(points):,} points at {draws:,} draws are over the limit of {MAX_DECISIONS:,} "
+            "decisions. Use fewer points or draws."
+        )
+    names = list(dict.fromkeys([*grid, *chosen.parameters]))
+    table = pd.DataFrame(points)[names]
+    outcomes = _outcomes(chosen, table, rates(chosen, points, draws, seed))
+    varied = tuple(name for name, values in grid.items() if len(values) > 1)
+    return Performance(chosen, table.assign(**outcomes), varied, tuple(outcomes), points)
+
+
+def rounded_draws(draws: int) -> int:
+    require_count("draws", draws)
+    if draws > MAX_DRAWS:
+        raise InputError(f"draws is {draws:,}; the limit is {MAX_DRAWS:,}.")
+    return max(1 << (int(draws) - 1).bit_length(), 16 * REPLICATES)
+
+
+def _outcomes(chosen: Observer, table: pd.DataFrame, said: np.ndarray) -> dict[str, Any]:
+    """From P(say present) as [point, replicate, (absent, present)]."""
+    false_alarms, hits = said[..., 0], said[..., 1]
+    if "intensity" in table:
+        return {"proportion_seen": hits[:, 0]}
+    base = np.reshape(np.asarray(table.get("base_rate", 0.5)), (-1, 1))
+    correct = base * hits + (1 - base) * (1 - false_alarms)
+    outcomes = {}
+    for name, values in (
+        ("proportion_correct", correct),
+        ("hits", hits),
+        ("false_alarms", false_alarms),
+    ):
+        outcomes[name] = values.mean(1)
+        if not chosen.rule.exact:
+            outcomes[f"{name}_se"] = values.std(1, ddof=1) / np.sqrt(REPLICATES)
+    outcomes["misses"] = 1 - outcomes["hits"]
+    outcomes["correct_rejections"] = 1 - outcomes["false_alarms"]
+    with np.errstate(invalid="ignore"):
+        outcomes["d_prime_observed" if "d_prime" in table else "d_prime"] = sensitivity(
+            outcomes["hits"], outcomes["false_alarms"]
+        )
+    if chosen.rule.task == "photon_yes_no":
+        means = [table[name] * table["quantum_efficiency"] for name in ("low_mean", "high_mean")]
+        outcomes["map_criterion"] = map_criterion(*means, table.get("prior_present", base[:, 0]))
+    return outcomes

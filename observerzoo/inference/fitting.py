@@ -1,6 +1,8 @@
 """Fit one observer or many."""
 
+import time
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,13 @@ from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
 from observerzoo.errors import FitFailure, InputError
 from observerzoo.inference.assembly import describe_analysis, fit_hierarchy, fit_subjects
-from observerzoo.inference.folder import is_finished, result_path, store
+from observerzoo.inference.folder import (
+    is_finished,
+    locked,
+    result_path,
+    set_aside_if_damaged,
+    store,
+)
 from observerzoo.inference.results import load
 from observerzoo.inference.workers import Workers
 from observerzoo.models.layout import Layout
@@ -51,23 +59,42 @@ def fit_all(
         raise InputError("Fitting needs a response on every trial. Read the data with read_trials.")
     layouts = {chosen.name: Layout.of(chosen, trials) for chosen in observers(models)}
     records = {name: describe_analysis(one, trials, method, seed) for name, one in layouts.items()}
-    done = [name for name in records if folder and is_finished(folder, records[name], overwrite)]
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
+    workers = Workers(scheduler, cores, progress)
+    done = _finished(folder, records, overwrite, workers) if folder else []
+    turn = count(1)
 
     def job(name: str) -> Any:
-        if folder and name in done:
-            workers.say(f"{name}: already fitted")
-            result = load(result_path(folder, name, method), layouts[name].observer.rule)
-        else:
-            result = METHODS[method](layouts[name], trials, seed, workers)
-        if folder:
-            store(folder, result, overwrite)
-        return result
+        verdict, start = "failed", time.monotonic()
+        try:
+            if folder and name in done:
+                result = load(result_path(folder, name, method), layouts[name].observer.rule)
+            else:
+                result = METHODS[method](layouts[name], trials, seed, workers)
+            if folder:
+                store(folder, result, overwrite)
+            seconds = time.monotonic() - start
+            verdict = "already fitted" if name in done else f"fitted in {seconds:.0f} s"
+            return result
+        finally:
+            workers.say(f"[{next(turn)}/{len(layouts)}] {name}: {verdict}")
 
-    with Workers(scheduler, cores, progress) as workers:
+    with workers:
+        if left := [name for name in layouts if name not in done]:
+            workers.say(f"Fitting {left[0] if len(left) == 1 else f'{len(left)} models'} ...")
         outcomes = dict(zip(layouts, workers.each(job, layouts), strict=True))
     errors = {name: x for name, x in outcomes.items() if isinstance(x, BaseException)}
     if errors:
         raise FitFailure(errors, {name: x for name, x in outcomes.items() if name not in errors})
     return outcomes
+
+
+def _finished(
+    folder: Path, records: dict[str, Any], overwrite: bool, workers: Workers
+) -> list[str]:
+    """Those already saved. A folder that cannot take the others is refused before any work."""
+    with locked(folder):
+        for name, record in records.items():
+            path = result_path(folder, name, record["method"])
+            if path.exists() and (moved := set_aside_if_damaged(path)):
+                workers.say(f"{path} was damaged. It is kept as {moved.name}, and fitted again.")
+        return [name for name in records if is_finished(folder, records[name], overwrite)]

@@ -1,15 +1,22 @@
 """A folder of results: `<NAME>.nc`, `mle/<NAME>.nc`, and the maximum-likelihood tables."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import xarray as xr
 from filelock import FileLock
 
 from observerzoo.errors import InputError
-from observerzoo.files import unprotect, write_csv
+from observerzoo.files import write_csv
 from observerzoo.inference.results import MaximumLikelihood, Result, holds, load, read_record
+
+_TABLES = ("mle.csv", "mle_parameters.csv")
+_HDF5 = b"\x89HDF\r\n\x1a\n"
+_HOW = "Choose another folder, or replace it with --overwrite (overwrite=True)."
 
 
 def result_path(folder: Path, name: str, method: str) -> Path:
@@ -20,20 +27,49 @@ def saved_paths(folder: Path, method: str) -> list[Path]:
     return sorted(result_path(folder, "*", method).parent.glob("[!.]*.nc"))
 
 
+@contextmanager
+def locked(folder: Path, *written: str) -> Iterator[None]:
+    """One run at a time changes a folder. The lock ends with its process, however that ends.
+
+    `written` are patterns of files that are written only under this lock. Any scratch copy of one
+    is then from a run that was killed, and is deleted.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        for pattern in map(Path, written):
+            for scratch in (folder / pattern.parent).glob(f".{pattern.name}.*.partial"):
+                scratch.unlink(missing_ok=True)
+        yield
+
+
+def set_aside_if_damaged(path: Path) -> Path | None:
+    """Rename a result that was cut short or corrupted since it was saved; return its new name."""
+    with path.open("rb") as file:
+        if not _HDF5.startswith(file.read(len(_HDF5))):
+            return None
+    try:
+        xr.load_datatree(path, engine="h5netcdf")
+    except MemoryError:
+        raise
+    except Exception:
+        return path.replace(path.with_name(f"{path.name}.damaged"))
+    return None
+
+
 def is_finished(folder: Path, record: Mapping[str, Any], overwrite: bool) -> bool:
     """Whether this very analysis is there. Refuses if it would displace or mix with another."""
     path = result_path(folder, record["observer"]["name"], record["method"])
-    if overwrite:
-        return False
-    if path.exists() and not holds(path, record["analysis"]):
-        raise InputError(
-            f"{path} holds a different analysis ({_difference(path, record)}). "
-            "Choose another folder, or replace it with --overwrite (overwrite=True)."
-        )
-    for other in saved_paths(folder, "mle") if record["method"] == "mle" else ():
-        if read_record(other)["data"] != record["data"]:
-            raise InputError(f"{folder / 'mle.csv'} is about other data. Choose another folder.")
-    return path.exists()
+    same = holds(path, record["analysis"])
+    if same or overwrite:
+        return same
+    if path.exists():
+        raise InputError(f"{path} holds a different analysis ({_difference(path, record)}). {_HOW}")
+    if record["method"] == "mle":
+        table = folder / "mle.csv"
+        foreign = table.exists() and not path.parent.exists()
+        if foreign or any(data != record["data"] for data, *_ in _maxima(folder)):
+            raise InputError(f"{table} is about other data. {_HOW}")
+    return False
 
 
 def _difference(path: Path, record: Mapping[str, Any]) -> str:
@@ -47,22 +83,28 @@ def _difference(path: Path, record: Mapping[str, Any]) -> str:
 
 def store(folder: Path, result: Result, overwrite: bool) -> None:
     """Save a result, unless another run has just saved the same one."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
+    path = result_path(folder, result.name, result.record["method"])
+    with locked(folder, str(path.relative_to(folder)), *_TABLES):
         if not is_finished(folder, result.record, overwrite):
-            result.save(result_path(folder, result.name, result.record["method"]), overwrite=True)
+            result.save(path, overwrite=True)
         if isinstance(result, MaximumLikelihood):
-            _update(folder / "mle.csv", result.table)
-            _update(folder / "mle_parameters.csv", result.parameters)
+            # Made afresh, so that neither the order of finishing nor any damage lives on in them.
+            kept = [tables for data, *tables in _maxima(folder) if data == result.record["data"]]
+            for name, parts in zip(_TABLES, zip(*kept, strict=True), strict=True):
+                rows = pd.concat(parts).sort_values("model", key=natural_key, kind="stable")
+                write_csv(rows, folder / name)
 
 
-def _update(path: Path, rows: pd.DataFrame) -> None:
-    """Put one model's rows in a table, leaving the other models' as they are written."""
-    if path.exists():
-        earlier = pd.read_csv(path, dtype=str, keep_default_na=False).map(unprotect)
-        others = earlier[earlier["model"] != rows["model"].iloc[0]]
-        rows = pd.concat([others, rows]).sort_values("model", key=natural_key, kind="stable")
-    write_csv(rows, path)
+def _maxima(folder: Path) -> list[tuple[Any, ...]]:
+    """The data's fingerprint and the two tables, of each saved maximum-likelihood fit."""
+    stamped = [(path, path.stat()) for path in saved_paths(folder, "mle")]
+    return [_maximum(path, (s.st_ino, s.st_size, s.st_mtime_ns)) for path, s in stamped]
+
+
+@lru_cache(1024)
+def _maximum(path: Path, stamp: tuple[int, ...]) -> tuple[Any, ...]:
+    result = load(path)
+    return result.record["data"], result.table, result.parameters
 
 
 def natural_key(names: Any) -> Any:

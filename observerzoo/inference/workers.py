@@ -1,18 +1,30 @@
 """Run independent tasks on the local cores or on a Dask cluster, and show their progress."""
 
+import pickle
 import sys
-from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import cache
+from importlib.metadata import version
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 
+import cloudpickle
 from dask.system import CPU_COUNT
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from threadpoolctl import threadpool_limits
 
 from observerzoo.errors import InputError
+
+type Outcomes = Generator[tuple[int, Any]]
+
+_MOST_JOBS = 20
+_CONNECTING_SECONDS = 10
+_QUIET_SECONDS = 30
 
 
 class Workers:
@@ -35,67 +47,118 @@ class Workers:
             TimeElapsedColumn(),
             console=self._console,
             transient=True,
+            redirect_stdout=False,
         )
         self._live = progress and sys.stderr.isatty()
-        self._stack = ExitStack()
+        self._stack, self._closed, self._spoke = ExitStack(), False, time.monotonic()
 
     def __enter__(self) -> Self:
-        self._stack.enter_context(threadpool_limits(1))
-        self._executor: Executor
-        if self.scheduler:
-            from distributed import Client
-
-            try:
-                client = Client(self.scheduler, timeout=10, set_as_default=False)
-            except (OSError, ValueError) as error:
-                raise InputError(
-                    f"No Dask scheduler answers at {self.scheduler}. Start one, or leave out "
-                    "--scheduler to use this machine's cores."
-                ) from error
-            self._executor = self._stack.enter_context(client).get_executor(pure=False)
-            self.count = max(sum(client.nthreads().values()), self.count)
-        else:
-            self._executor = ThreadPoolExecutor(self.count)
-            self._stack.callback(self._executor.shutdown, wait=False, cancel_futures=True)
-        if self._live:
-            self._stack.enter_context(self._bars)
+        with ExitStack() as stack:
+            stack.enter_context(threadpool_limits(1))
+            if self.scheduler:
+                self._client = stack.enter_context(closing(_connect(self.scheduler)))
+                stack.enter_context(warnings.catch_warnings())
+                # Tables travel inside their tasks, so that a lost worker takes nothing with it.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                threads = sum(self._client.nthreads().values())
+                self.say(f"Connected to {self.scheduler}; worker threads so far: {threads}.")
+                # More workers may be waiting in a queue.
+                self.count = max(threads, _MOST_JOBS)
+            else:
+                self._pool = ThreadPoolExecutor(self.count)
+                stack.callback(self._pool.shutdown, wait=False, cancel_futures=True)
+            if self._live:
+                stack.enter_context(self._bars)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._closed = True
         self._stack.close()
 
     def say(self, text: str) -> None:
-        if self._showing:
+        self._spoke = time.monotonic()
+        if self._showing and not self._closed:
             self._console.print(text)
 
     def map(self, label: str, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         """`function` over the arguments, in order. May be called from several threads at once."""
-        task = _on_worker if self.scheduler else _call
-        futures = [self._executor.submit(task, function, *row) for row in zip(*arguments)]  # noqa: B905
-        bar = self._bars.add_task(label, total=len(futures))
-        if not self._live and futures:
-            self.say(f"{label} ...")
+        results = {}
+        with closing(self.outcomes(label, function, *arguments)) as outcomes:
+            for index, outcome in outcomes:
+                if isinstance(outcome, Exception):
+                    raise outcome
+                results[index] = outcome
+        return [results[index] for index in range(len(results))]
+
+    def outcomes(
+        self, label: str, function: Callable[..., Any], *arguments: Iterable[Any]
+    ) -> Outcomes:
+        """Each task's position and its result or exception, as it finishes."""
+        finished: SimpleQueue[int] = SimpleQueue()
+        futures: dict[int, Any] = {}
+        rows = list(zip(*arguments, strict=False))
+        bar = self._bars.add_task(label, total=len(rows))
         try:
-            for future in as_completed(futures):
-                future.result()
+            for index, row in enumerate(rows):
+                futures[index] = self._submit(function, row)
+                futures[index].add_done_callback(lambda _, index=index: finished.put(index))
+            while futures:
+                if self._closed:
+                    raise CancelledError
+                self._remind()
+                try:
+                    index = finished.get(timeout=0.5)
+                except Empty:
+                    continue
                 self._bars.advance(bar)
+                yield index, self._outcome(futures.pop(index))
         finally:
             self._bars.remove_task(bar)
-            for future in futures:
+            for future in () if self._closed else futures.values():
                 future.cancel()
-        return [future.result() for future in futures]
 
-    def each(self, job: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    def _submit(self, function: Callable[..., Any], row: tuple[Any, ...]) -> Any:
+        if not self.scheduler:
+            return self._pool.submit(function, *row)
+        # As bytes, the arguments are safe from Dask's search of them for keys and nested tasks.
+        task = cloudpickle.dumps((function, row))
+        return self._client.submit(_on_worker, _version(), task, pure=False)
+
+    def _outcome(self, future: Any) -> Any:
+        if self.scheduler and future.status in ("cancelled", "lost"):
+            raise ConnectionError(
+                f"The scheduler at {self.scheduler} stopped. "
+                "Run the same command again to do what is left."
+            )
+        try:
+            return future.result()
+        except Exception as error:
+            return error
+
+    def _remind(self) -> None:
+        """Without a terminal there are no bars, so a long silence is broken by one line."""
+        if not self._live and time.monotonic() > self._spoke + _QUIET_SECONDS:
+            steps = [f"{t.description} {t.completed:.0f}/{t.total:.0f}" for t in self._bars.tasks]
+            more = f"; and {len(steps) - 3} more" * (len(steps) > 3)
+            self.say(f"... {'; '.join(steps[:3])}{more}")
+
+    def each(
+        self, job: Callable[[Any], Any], items: Iterable[Any], most: int = _MOST_JOBS
+    ) -> list[Any]:
         """Run jobs that themselves call `map`, enough at once to keep every worker busy.
 
         A job that fails gives its exception in place of a result, and the others go on.
         """
-        drivers = ThreadPoolExecutor(min(self.count + 1, 20))
+        drivers = ThreadPoolExecutor(min(self.count + 1, most))
         try:
-            futures = [drivers.submit(job, item) for item in items]
-            return [future.exception() or future.result() for future in futures]
+            futures: list[Future[Any]] = [drivers.submit(job, item) for item in items]
+            outcomes = [future.exception() or future.result() for future in futures]
         finally:
             drivers.shutdown(wait=False, cancel_futures=True)
+        if any(isinstance(outcome, KeyboardInterrupt) for outcome in outcomes):
+            raise KeyboardInterrupt
+        return outcomes
 
 
 class Serial(Workers):
@@ -108,16 +171,36 @@ class Serial(Workers):
         return list(map(function, *arguments))
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+def _connect(address: str) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one, or leave out "
+            "--scheduler to use this machine's cores."
+        ) from error
 
 
-def _on_worker(function: Callable[..., Any], *arguments: Any) -> Any:
-    _one_thread()
+@cache
+def _version() -> str:
+    return version("observerzoo")
+
+
+def _on_worker(expected: str, task: bytes) -> Any:
+    if _version() != expected:
+        raise InputError(
+            f"A worker has observerzoo {_version()}, and this machine {expected}. "
+            "Install the same version on both."
+        )
+    function, arguments = pickle.loads(task)
+    # After loading, which imports the libraries that have threads to limit.
+    _one_thread(function.__module__)
     return function(*arguments)
 
 
 @cache
-def _one_thread() -> None:
+def _one_thread(module: str) -> None:
     """Threaded linear algebra would fight the other tasks, and round differently."""
     threadpool_limits(1)

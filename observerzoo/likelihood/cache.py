@@ -4,8 +4,9 @@ import hashlib
 import os
 import time
 import zipfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from observerzoo.files import replacing
 type Arrays = dict[str, Any]
 
 DEFAULT_GIGABYTES = 4.0
+_PATIENCE_SECONDS, _ABANDONED_SECONDS = 300, 3600
 _HERE = Path(__file__).parent
 # The code that stored arrays depend on. A rule's own code is part of each key.
 _CODE = (
@@ -47,29 +49,49 @@ def cached(key: Any, compute: Callable[[], Arrays]) -> Arrays:
     path = folder() / f"{name}.npz"
     if (stored := _read(path)) is not None:
         return stored
-    # The lock only spares a second process the same work; the rename makes writing safe.
-    lock = FileLock(folder() / f"{name[:3]}.lock")
-    with suppress(OSError):
-        lock.acquire()
-    try:
+    with _turn(path.with_suffix(".lock")):
         if (stored := _read(path)) is not None:
             return stored
         arrays = compute()
         with suppress(OSError), replacing(path) as scratch, scratch.open("wb") as file:
             np.savez(file, **arrays)
-        if name[0] == "0" or sum(array.nbytes for array in arrays.values()) > _limit() / 500:
+        # Listing the folder is slow, so most small entries skip it.
+        if sum(array.nbytes for array in arrays.values()) > _limit() / 500 or name[0] == "0":
             trim()
         return arrays
+
+
+@contextmanager
+def _turn(path: Path) -> Iterator[None]:
+    """Wait for anyone who is computing the same entry, but not for ever: they may be suspended.
+
+    This only saves work, as the rename makes writing safe. So the lock's file can be deleted too.
+    """
+    lock = FileLock(path, timeout=_PATIENCE_SECONDS)
+    with suppress(OSError, NotImplementedError):
+        lock.acquire()
+    try:
+        yield
     finally:
-        lock.release()
+        with suppress(OSError):
+            lock.release()
+            path.unlink()
 
 
 def _read(path: Path) -> Arrays | None:
-    """A zip file's checksums reveal a truncated or altered entry."""
+    """None for a missing, truncated or altered entry, whichever of many errors that raises."""
     try:
-        with path.open("rb") as file:
-            arrays = dict(np.load(file))
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+            # Only a member that is read to its end has its checksum tested.
+            arrays = {
+                name.removesuffix(".npy"): np.load(BytesIO(archive.read(name)))
+                for name in archive.namelist()
+            }
+            # No checksum covers the list of members, but the file's last record counts them.
+            file.seek(-12, os.SEEK_END)
+            if int.from_bytes(file.read(2), "little") != len(arrays):
+                return None
+    except Exception:
         return None
     with suppress(OSError):
         os.utime(path)
@@ -79,9 +101,12 @@ def _read(path: Path) -> Arrays | None:
 def _limit() -> float:
     text = os.environ.get("OBSERVERZOO_CACHE_GB") or DEFAULT_GIGABYTES
     try:
-        return float(text) * 1e9
+        gigabytes = float(text)
     except ValueError:
-        raise InputError(f"OBSERVERZOO_CACHE_GB is {text!r}; give a number.") from None
+        gigabytes = np.nan
+    if not gigabytes >= 0:
+        raise InputError(f"OBSERVERZOO_CACHE_GB is {text!r}; give a number, 0 or more.")
+    return gigabytes * 1e9
 
 
 def trim() -> None:
@@ -94,7 +119,7 @@ def trim() -> None:
                 entries.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
     for used, size, path in sorted(entries, reverse=True):
         room -= size
-        abandoned = path.endswith(".partial") and used < time.time() - 3600
+        abandoned = path.endswith((".partial", ".lock")) and used < time.time() - _ABANDONED_SECONDS
         if abandoned or (room < 0 and path.endswith(".npz")):
             with suppress(OSError):
                 Path(path).unlink()

@@ -1,0 +1,185 @@
+"""One simulated study: its responses, its first tables, and what a fit makes of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from observerzoo.data.trials import Trials
+from observerzoo.inference import limits
+from observerzoo.inference.assembly import fit_subjects
+from observerzoo.inference.checking import POINTS, check_table
+from observerzoo.inference.evidence import correction, table_evidence
+from observerzoo.inference.loo import LOO_DRAWS, pointwise
+from observerzoo.inference.nuts import sample
+from observerzoo.inference.prediction import respond
+from observerzoo.inference.recovery_bands import RANK_DRAWS
+from observerzoo.inference.recovery_truths import Truth, draw_truth
+from observerzoo.inference.sampling import EFFORTS, Sampled, locate, sample_posterior, spaced
+from observerzoo.inference.workers import Serial, Workers
+from observerzoo.likelihood.cells import Cell, split
+from observerzoo.likelihood.direct import observed
+from observerzoo.likelihood.draws import generator
+from observerzoo.likelihood.patch import make_patches
+from observerzoo.likelihood.placement import COARSE, draws_at, whole_grid
+from observerzoo.likelihood.table import Table
+from observerzoo.models.layout import Layout
+
+type Array = NDArray[np.float64]
+
+INTERVAL = 0.9
+_BATCH_BYTES, _MOST_IN_BATCH = 1e9, 128
+_RANK_SIMULATIONS = 1024
+_DIAGNOSTICS = ("r_hat", "ess_bulk", "divergences", "table_error")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """`model` made the responses; `seed` is for fitting them."""
+
+    model: str
+    index: int
+    seed: int
+    truth: Truth
+    trials: Trials
+
+
+def simulate_study(
+    layout: Layout, stimuli: Trials, source: str | Array, index: int, seed: int
+) -> Study:
+    """Responses by direct simulation, which no table has any part in."""
+    name = layout.observer.name
+    rng = generator("study", name, len(stimuli.subjects), len(stimuli), index, seed)
+    truth, subjects = draw_truth(layout, stimuli, source, rng), split(layout, stimuli).values()
+    values = [c.values(own) for cs, own in zip(subjects, truth.linked, strict=True) for c in cs]
+    response = respond([cell for cells in subjects for cell in cells], values, rng)
+    trials = Trials(stimuli.table.assign(response=response))
+    return Study(name, index, int(rng.integers(1 << 62)), truth, trials)
+
+
+def batch_size(layout: Layout, stimuli: Trials) -> int:
+    """How many studies' coarse tables fit in memory together."""
+    cells = [cell for own in split(layout, stimuli).values() for cell in own]
+    size = sum(8 * np.prod(np.add(whole_grid(cell).shape, 2.0)) for cell in cells)
+    return int(np.clip(_BATCH_BYTES // size, 1, _MOST_IN_BATCH))
+
+
+def coarse_tables(
+    layout: Layout, studies: Sequence[Study], seed: int, workers: Workers
+) -> list[list[Table]]:
+    """As [study][subject], from one pass of the simulator over the stimuli that they share."""
+    subjects = [list(split(layout, study.trials).values()) for study in studies]
+    alike = list(zip(*([cell for own in study for cell in own] for study in subjects), strict=True))
+    responses = [np.array([cell.present for cell in cells]) for cells in alike]
+    label = f"{layout.observer.name}: tabulating"
+    made = workers.map(label, _coarse, [cells[0] for cells in alike], responses, repeat(seed))
+    patches = {cells[0].name: own for cells, own in zip(alike, made, strict=True)}
+    return [
+        [Table(own, study.seed, tuple((patches[c.name][i],) for c in own)) for own in subjects[i]]
+        for i, study in enumerate(studies)
+    ]
+
+
+def _coarse(cell: Cell, present: Array, seed: int) -> Any:
+    return make_patches(cell, present, COARSE, whole_grid(cell), draws_at(cell, COARSE, 0), seed)
+
+
+def analyse(
+    study: Study, tables: Sequence[Table], kind: str, methods: Sequence[str], quick: bool
+) -> dict[str, Any]:
+    """One model's fit to one study, reduced to the few numbers that a recovery keeps."""
+    layout, workers = tables[0].cells[0].layout, Serial()
+    own = layout.observer.name == study.model
+    scores: dict[str, Any] = {"trusted": True}
+    estimates, ranks = [], {}
+    if "nuts" in methods:
+        sampler = _first_attempt if quick else sample_posterior
+        sampled = sampler(layout, study.trials, study.seed, workers, tables)
+        tables = [subject.table for subject in sampled.posterior.subjects]
+        scores["trusted"] = not limits.problems(sampled.diagnostics)
+        scores |= {name: sampled.diagnostics[name] for name in _DIAGNOSTICS}
+        if kind == "models":
+            scores |= _bayesian_scores(layout, sampled, study.seed)
+        if kind == "calibration":
+            ranks = _ranks(layout, sampled, study)
+        if own:
+            draws = _natural(layout, layout.confine(sampled.run.flat("latent")))
+            ends = np.quantile(draws, [0.5, (1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
+            estimates += _rows(layout, study, "nuts", ends)
+    if "mle" in methods:
+        result = fit_subjects(layout, study.trials, study.seed, workers, tables)
+        scores |= result.table[["log_likelihood", "aic", "bic"]].sum().to_dict()
+        if own:
+            found = result.trace["estimates"].to_dataset()
+            best = [found[s.parameter.name].sel(condition=list(s.conditions)) for s in layout.slots]
+            points = np.column_stack([values.max("condition") for values in best])
+            estimates += _rows(layout, study, "mle", points[None])
+    return {"scores": scores, "estimates": estimates, "ranks": ranks}
+
+
+def _first_attempt(
+    layout: Layout, trials: Trials, seed: int, workers: Workers, tables: Sequence[Table]
+) -> Sampled:
+    """`sample_posterior`, checked as usual but never repeated."""
+    posterior, alone = locate(layout, trials, seed, workers, tables)
+    run = sample(posterior, EFFORTS[0], seed, workers, "sampling")
+    checked = spaced(run, POINTS)
+    linked = layout.confine(run.flat("latent")[checked]).swapaxes(0, 1)
+    checks = list(map(check_table, [s.table for s in posterior.subjects], linked, repeat(seed)))
+    diagnostics = run.diagnostics() | {"table_error": max(check.error for check in checks)}
+    return Sampled(posterior, run, alone, checks, checked, diagnostics)
+
+
+def _bayesian_scores(layout: Layout, sampled: Sampled, seed: int) -> dict[str, float]:
+    posterior, run = sampled.posterior, sampled.run
+    linked = layout.confine(run.flat("latent")[spaced(run, LOO_DRAWS)]).swapaxes(0, 1)
+    parts = map(pointwise, [s.table for s in posterior.subjects], linked, sampled.checks)
+    evidence = table_evidence(posterior, run, seed) + correction(sampled.checks)
+    return {
+        "elpd_loo": float(sum(cell.sum() for part in parts for cell in part.elpd)),
+        "log_evidence": evidence.value,
+        "log_evidence_se": evidence.error,
+    }
+
+
+def _natural(layout: Layout, linked: Array) -> Array:
+    columns = [slot.parameter.from_link(linked[..., i]) for i, slot in enumerate(layout.slots)]
+    return np.stack(columns, axis=-1)
+
+
+def _rows(layout: Layout, study: Study, method: str, found: Array) -> list[dict[str, Any]]:
+    """`found` is [the estimate and any interval's ends, subject, slot], in natural units."""
+    truth = _natural(layout, study.truth.linked)
+    return [
+        {"method": method, "subject": subject, "parameter": layout.label(slot)}
+        | {"link": slot.parameter.link, "truth": truth[i, j]}
+        | dict(zip(("estimate", "low", "high"), found[:, i, j], strict=False))
+        for i, subject in enumerate(study.trials.subjects)
+        for j, slot in enumerate(layout.slots)
+    ]
+
+
+def _ranks(layout: Layout, sampled: Sampled, study: Study) -> dict[str, int]:
+    """How many of RANK_DRAWS thinned draws lie below each true value.
+
+    The subjects of a study are not independent, so each study ranks one of them, in turn.
+    """
+    run, truth, posterior = sampled.run, study.truth, sampled.posterior
+    assert truth.latent is not None
+    kept, chosen = spaced(run, RANK_DRAWS), study.index % len(truth.linked)
+    latent = np.concatenate([truth.latent[None], run.flat("latent")[kept]])
+    log_likelihood = np.zeros(len(latent))
+    for subject, own in zip(posterior.subjects, layout.confine(latent).swapaxes(0, 1), strict=True):
+        for cell in subject.table.cells:
+            stream = ("ranks", cell.name, study.seed)
+            p = cell.likelihood.probabilities(cell.values(own), _RANK_SIMULATIONS, stream)
+            log_likelihood += np.log(observed(cell, p)).sum(1)
+    group = np.vstack([truth.group, run.flat("group")[kept]])  # type: ignore[list-item]
+    values = np.column_stack([log_likelihood, latent[:, chosen], group])
+    names = ["log_likelihood", *map(layout.label, layout.slots)]
+    for term in posterior.terms:
+        names += [f"{term.name}[{label}]" for label in term.labels] or [term.name]
+    return dict(zip(names, (values[1:] < values[0]).sum(0).tolist(), strict=True))

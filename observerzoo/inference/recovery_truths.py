@@ -1,0 +1,116 @@
+"""Where the true values of simulated subjects come from."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from observerzoo.data import read_parameters
+from observerzoo.data.trials import Trials
+from observerzoo.errors import InputError
+from observerzoo.inference.folder import result_path
+from observerzoo.inference.results import Fit, Result, load
+from observerzoo.models.hierarchy import group_terms
+from observerzoo.models.layout import Layout
+from observerzoo.models.parameter_table import from_table, rows_for, typical_values
+
+type Array = NDArray[np.float64]
+
+_POSTERIOR_DRAWS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """`linked` is [subject, slot]. The group's values and the latents exist only for the prior."""
+
+    linked: Array
+    group: Array | None = None
+    latent: Array | None = None
+
+
+def draw_truth(
+    layout: Layout, trials: Trials, source: str | Array, rng: np.random.Generator
+) -> Truth:
+    """`source` is "prior", "typical", or link-scale values [draw, subject, slot] to choose from."""
+    count = len(trials.subjects)
+    if not isinstance(source, str):
+        people = source[rng.integers(len(source))]
+        return Truth(people[np.resize(rng.permutation(len(people)), count)])
+    terms = group_terms(layout, trials)
+    prior = source == "prior"
+    values = [
+        term.prior.distribution().ppf(np.where(prior, rng.random(len(term.pattern)), 0.5))
+        for term in terms
+    ]
+    pairs = list(zip(terms, values, strict=True))
+    mean = sum(np.tensordot(v, t.pattern, 1) for t, v in pairs if not t.is_scale)
+    covariance: Any = sum(np.tensordot(v**2, t.pattern, 1) for t, v in pairs if t.is_scale)
+    noise = rng.standard_normal((count, len(layout.slots))) @ np.linalg.cholesky(covariance).T
+    if not prior:
+        return Truth(layout.confine(typical_values(layout) + noise))
+    return Truth(layout.confine(mean + noise), np.concatenate(values), mean + noise)
+
+
+def read_source(layout: Layout, trials: Trials, parameters: Any) -> str | Array:
+    """From "prior", "typical", a parameters table, a folder of fits, or results by model name."""
+    name = layout.observer.name
+    if isinstance(parameters, str) and parameters in ("prior", "typical"):
+        return parameters
+    if isinstance(parameters, str | Path) and Path(parameters).is_dir():
+        paths = [result_path(Path(parameters), name, method) for method in ("nuts", "mle")]
+        saved = [path for path in paths if path.exists()]
+        parameters = {name: load(saved[0])} if saved else {}
+    if isinstance(parameters, dict):
+        if name not in parameters:
+            raise InputError(f"The fits to take true values from lack {name}. Fit it first.")
+        parameters = parameters[name]
+    if isinstance(parameters, Fit):
+        values = _from_posterior(layout, parameters)
+    else:
+        table = parameters.parameters if isinstance(parameters, Result) else parameters  # type: ignore[attr-defined]
+        values = _from_rows(layout, trials, read_parameters(table))[None]
+    return values.clip(*np.array([slot.parameter.link_bounds for slot in layout.slots]).T)
+
+
+def _from_posterior(layout: Layout, fit: Fit) -> Array:
+    wanted, found = ([one.label(slot) for slot in one.slots] for one in (layout, fit.layout))
+    if wanted != found:
+        raise InputError(
+            f"The fit of {fit.name} has the values {'; '.join(found)}, but this design needs "
+            f"{'; '.join(wanted)}. Simulate on the fit's own conditions, with --like."
+        )
+    draws = fit.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
+    draws = draws.isel(point=slice(None, None, max(draws.sizes["point"] // _POSTERIOR_DRAWS, 1)))
+    columns = [
+        slot.parameter.to_link(own[slot.parameter.name].transpose("point", "subject").to_numpy())
+        for slot in layout.slots
+        for own in [draws.sel(condition=slot.conditions[0])]
+    ]
+    return np.stack(columns, axis=-1)
+
+
+def _from_rows(layout: Layout, trials: Trials, table: pd.DataFrame) -> Array:
+    table = rows_for(layout.observer, table)
+    people = []
+    for label, rows in table.groupby("subject") if "subject" in table else [("1", table)]:
+        one = Trials(trials.table.drop_duplicates("condition").assign(subject=str(label)))
+        # What that warns of is refused below.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            given = {key[1]: own for key, own in from_table(layout, one, rows)[1].items()}
+        linked = np.array(
+            [s.parameter.to_link(given[s.conditions[0]][s.parameter.name]) for s in layout.slots]
+        )
+        for condition, own in given.items():
+            for name, value in layout.values(linked, condition).items():
+                if not np.isclose(own[name], value, rtol=1e-3):
+                    raise InputError(
+                        f"{layout.observer.name} does not allow {name} = {own[name]:g} for subject "
+                        f"{label} in condition {condition}. Give values that it can recover; "
+                        "--simulate-with changes a fixed one."
+                    )
+        people.append(linked)
+    return np.array(people)

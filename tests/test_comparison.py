@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import observerzoo as oz
 from observerzoo.cli import app
+from observerzoo.inference.criteria import stacking_weights
 from observerzoo.inference.folder import load_folder
 from observerzoo.models.records import to_record
 from observerzoo.models.zoo import DISSERTATION
@@ -67,6 +68,17 @@ def test_loo_agrees_with_arviz(comparison, study_folder):
         assert row.good + row.bad + row.very_bad == loo.n_data_points
     plain = az.compare(trees, round_to="none")
     assert list(plain["elpd"]) == pytest.approx(list(ours["elpd_loo"]), abs=0.2)
+
+
+@pytest.mark.parametrize("spread", [0.01, 1])
+def test_no_model_could_improve_the_stack(spread):
+    rng = np.random.default_rng(1)
+    elpd = spread * (rng.normal(size=(5000, 4)) @ rng.normal(size=(4, 20)) - rng.random(20))
+    weights = stacking_weights(elpd)
+    # The objective is concave, so this slope bounds what any other weights could gain, in nats.
+    slopes = (np.exp(elpd) / (np.exp(elpd) @ weights)[:, None] - 1).sum(0)
+    assert slopes.max() < 0.01
+    assert weights.sum() == pytest.approx(1)
 
 
 def test_differences_and_their_errors(comparison, fits, maxima, study):
@@ -166,7 +178,13 @@ def test_settings_that_mean_the_same_are_one_level(maxima):
     spelled_out = oz.observer("VP4").variant("twin", assumed_correlation="x,x,x,y")
     comparison = oz.compare(maxima["VP4"], posing_as(maxima["VP4"], spelled_out))
     assert comparison.factors.empty
-    assert "same likelihood" in comparison.notes[0]
+    assert "same model" in comparison.notes[0]
+
+
+def test_priors_are_a_factor_of_hierarchical_fits_only(fits, maxima):
+    wide = oz.observer("VP4").variant("wide", priors={"prior_present_mu": "Normal(0, 1)"})
+    comparison = oz.compare(fits["VP4"], posing_as(fits["VP4"], wide), {"wide": maxima["VP4"]})
+    assert list(comparison.levels["group priors"]) == ["default", "prior_present_mu ~ Normal(0, 1)"]
 
 
 def test_rejection_curves(maxima):

@@ -18,7 +18,7 @@ from observerzoo.models.layout import Layout
 
 OBSERVER = oz.observer("VP1").variant("small", precision_scale=0.3)
 # Edges of the grid's boxes on the link scales, and the priors as docs/priors.md states them.
-EDGES = (np.log(0.1) + np.sinh(np.linspace(-2.4, 2.2, 41)), np.sinh(np.linspace(-6, 6, 81)) / 100)
+EDGES = (np.log(0.1) + np.sinh(np.linspace(-2.4, 2.2, 31)), np.sinh(np.linspace(-6, 6, 51)) / 100)
 PRIORS = ((np.log(20 / 15**2), 1.5, 0.7), (0, 0.25, 0.1))
 
 
@@ -29,7 +29,7 @@ class Quadrature:
         linked = layout.confine(np.stack(centres, -1).reshape(-1, 2))
         self.p = np.empty((len(trials), len(linked)))
         for cell in (cell for own in split(layout, trials).values() for cell in own):
-            p = cell.likelihood.probabilities(cell.values(linked), 16384, ("exact", cell.name))
+            p = cell.likelihood.probabilities(cell.values(linked), 4096, ("exact", cell.name))
             self.p[cell.rows] = np.where(cell.present == 1, p, 1 - p).T
         self.p = self.p.reshape(-1, *centres[0].shape)
         self.rows = [trials.table["subject"] == subject for subject in trials.subjects]
@@ -126,6 +126,17 @@ def test_leave_subject_out_is_a_difference_of_bridge_evidences(trials, folder):
     error = (found + both + rest).error
     assert error < 0.05
     assert found.value == pytest.approx(both.value - rest.value, abs=4 * error)
+
+
+def test_a_refit_that_fails_gives_no_number(folder, monkeypatch):
+    def never_converges(*arguments):
+        posterior, run, diagnostics = sampling.converge(*arguments)
+        return posterior, run, diagnostics | {"converged": False}
+
+    monkeypatch.setattr(refits, "converge", never_converges)
+    failed = oz.compare(oz.load(folder / "small.nc"), leave_subject_out=True, progress=False)
+    assert failed.ranking["elpd_loso"].isna().all()
+    assert "no leave-one-subject-out total" in " ".join(failed.notes)
 
 
 def test_refits_are_kept_for_the_fit_that_they_belong_to(comparison, folder, tmp_path, monkeypatch):

@@ -44,7 +44,7 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
     if doubtful.any():
         listed = ", ".join(f"{model} {count:,}" for model, count in doubtful.items() if count)
         yield (
-            f"Trials of the {len(scores[0].trials):,} whose LOO value is unreliable "
+            f"Trials of the {len(scores[0].trials):,} whose LOO value is in doubt "
             f"(Pareto k above {pareto_k['limit'].min():.2f}): {listed}."
         )
     for one in scores:
@@ -56,15 +56,12 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
             )
     alike: dict[Any, dict[str, None]] = {}
     for one in scores:
-        observer = one.layout.observer
-        hierarchy = (str(sorted(observer.priors.items())), str(sorted(observer.effects.items())))
-        kind = (observer.rule.name, one.record["rule_hash"], one.layout.structure[1:], hierarchy)
-        alike.setdefault(kind, {})[one.name] = None
+        alike.setdefault((one.rule, one.layout.structure), {})[one.name] = None
     for twins in alike.values():
         if len(twins) > 1:
             yield (
-                f"In this design {', '.join(twins)} have the same likelihood, and split between "
-                "them the weight that one would get."
+                f"In this design {', '.join(twins)} are the same model, and split between them the "
+                "weight that one would get."
             )
 
 
@@ -78,6 +75,7 @@ def _blocks(comparison: "Comparison") -> Iterator[str | pd.DataFrame]:
     )
     table = _ranking(comparison.ranking)
     yield from ("", table, "")
+    yield _totals(comparison.ranking.iloc[0])
     if set(table) & set(_MEANINGS):
         yield "Each column is the total over subjects, less that of the column's best model."
     yield from (f"{title}: {text}" for title, text in _MEANINGS.items() if title in table)
@@ -89,7 +87,7 @@ def _blocks(comparison: "Comparison") -> Iterator[str | pd.DataFrame]:
         yield from ("", "By factor, with equal prior mass on each level:")
         yield _factors(comparison)
         if not comparison.factors["balanced"].all():
-            yield "* Its levels' models differ in other factors too, so it is confounded with them."
+            yield "* The levels' models differ in other factors too, which confounds this one."
     if len(comparison.group_selection):
         top = comparison.group_selection.iloc[0]
         yield ""
@@ -99,8 +97,7 @@ def _blocks(comparison: "Comparison") -> Iterator[str | pd.DataFrame]:
             f"probability {top['protected_exceedance']:.2f}."
         )
     if len(comparison.sensitivity):
-        reference = comparison.sensitivity["reference"].iloc[0]
-        yield from ("", f"log BF against {reference}, with every prior's width multiplied:")
+        yield from ("", "Prior sensitivity, with the width of every group-level prior multiplied:")
         yield _sensitivity(comparison.sensitivity)
     for note in comparison.notes:
         yield from ("", note)
@@ -111,6 +108,13 @@ def _number(value: Any, error: Any = None, digits: int = 1) -> str:
         return ""
     exact = pd.isna(error) or value == error == 0
     return f"{value:z.{digits}f}" + ("" if exact else f" ± {error:.{2 if error < 0.995 else 1}f}")
+
+
+def _totals(row: pd.Series) -> str:
+    names = {"log_evidence": "log evidence", "elpd_loo": "LOO", "elpd_loso": "LOSO"}
+    names |= {"aic": "AIC", "bic": "BIC"}
+    known = [f"{text} {_number(row[name])}" for name, text in names.items() if pd.notna(row[name])]
+    return f"{row['model']} has {', '.join(known)}."
 
 
 def _ranking(ranking: pd.DataFrame) -> pd.DataFrame:
@@ -133,11 +137,10 @@ def _ranking(ranking: pd.DataFrame) -> pd.DataFrame:
 def _factors(comparison: "Comparison") -> pd.DataFrame:
     rows: dict[tuple[str, str], dict[str, str]] = {}
     factors = comparison.factors
-    confounded = set(factors.loc[~factors["balanced"], "factor"])
     for row in factors[factors["criterion"].isin(_TITLES)].to_dict("records"):
-        name = row["factor"] + "*" * (row["factor"] in confounded)
-        cells = rows.setdefault((name, row["level"]), {"factor": name, "level": row["level"]})
-        cells[_TITLES[row["criterion"]]] = _number(row["difference"])
+        labels = {"factor": row["factor"], "level": row["level"]}
+        cells = rows.setdefault((row["factor"], row["level"]), labels)
+        cells[_TITLES[row["criterion"]] + " "] = _number(row["difference"]) + "* "[row["balanced"]]
     table = pd.DataFrame(list(rows.values())).fillna("")
     return table.assign(factor=table["factor"].mask(table["factor"].duplicated(), ""))
 
@@ -145,8 +148,10 @@ def _factors(comparison: "Comparison") -> pd.DataFrame:
 def _sensitivity(sensitivity: pd.DataFrame) -> pd.DataFrame:
     rows: dict[str, dict[str, str]] = {}
     for row in sensitivity.to_dict("records"):
-        cell = _number(row["log_bayes_factor"], row["log_bayes_factor_se"]) or "not converged"
-        rows.setdefault(row["model"], {"model": row["model"]})[f"× {row['width']:g}"] = cell
+        leads = row["model"] == row["reference"]
+        name, text = ("log_evidence", "log evidence") if leads else ("log_bayes_factor", "log BF")
+        cells = rows.setdefault(row["model"], {"model": f"{row['model']}, {text}"})
+        cells[f"× {row['width']:g}"] = _number(row[name], row[f"{name}_se"]) or "not trusted"
     return pd.DataFrame(list(rows.values()))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import permutations
 from typing import Any
 
@@ -37,18 +38,25 @@ class Criterion:
     def best(self) -> str:
         return str((self.nats * self.totals).idxmax())
 
-    def contrast(self, weights: pd.Series) -> dict[str, float]:
-        """The errors of Σ weight · total: numerical, and from the sample of trials or subjects."""
-        models = weights.index
+    @cached_property
+    def covariances(self) -> dict[str, Array]:
+        """Of the totals: numerical, and from the sample of trials or of subjects."""
         return {
-            "mcse": float(np.linalg.norm(weights * self.errors[models])),
-            "se_trial": _error_of_sum(self.by_trial[models] @ weights),
-            "se_subject": _error_of_sum(self.by_subject[models] @ weights),
+            "mcse": np.diag(self.errors**2),
+            "se_trial": _covariance_of_sums(self.by_trial),
+            "se_subject": _covariance_of_sums(self.by_subject),
         }
 
+    def contrast(self, weights: pd.Series) -> dict[str, float]:
+        """The errors of Σ weight · total."""
+        w = weights.reindex(self.totals.index, fill_value=0).to_numpy()
+        return {name: np.sqrt(np.abs(w @ c @ w)) for name, c in self.covariances.items()}
 
-def _error_of_sum(parts: pd.Series) -> float:
-    return float(parts.std() * len(parts) ** 0.5) if len(parts) > 1 else np.nan
+
+def _covariance_of_sums(parts: pd.DataFrame) -> Array:
+    if len(parts) < 2:
+        return np.full((parts.shape[1],) * 2, np.nan)
+    return len(parts) * parts.cov().to_numpy()
 
 
 def criteria(scores: Sequence[Scores]) -> dict[str, Criterion]:
@@ -76,14 +84,13 @@ def differences(measured: Sequence[Criterion]) -> pd.DataFrame:
     """`model` less `reference`, for every ordered pair and every criterion."""
     rows = []
     for criterion in measured:
-        totals, subjects = criterion.totals, criterion.by_subject
-        for model, reference in permutations(totals.index, 2):
-            gains = criterion.nats * (subjects[model] - subjects[reference])
+        names, totals = list(criterion.totals.index), criterion.totals.to_numpy()
+        gains, spreads = criterion.nats * criterion.by_subject.to_numpy(), criterion.covariances
+        for i, j in permutations(range(len(names)), 2):
+            errors = [np.sqrt(abs(c[i, i] + c[j, j] - 2 * c[i, j])) for c in spreads.values()]
+            better = (gains[:, i] > gains[:, j]).sum() if len(gains) else None
             rows.append(
-                {"criterion": criterion.name, "model": model, "reference": reference}
-                | {"difference": totals[model] - totals[reference]}
-                | criterion.contrast(pd.Series({model: 1.0, reference: -1.0}))
-                | {"subjects_better": (gains > 0).sum() if len(gains) else None}
+                (criterion.name, names[i], names[j], totals[i] - totals[j], *errors, better)
             )
     columns = ["criterion", "model", "reference", "difference", "mcse", "se_trial", "se_subject"]
     table = pd.DataFrame(rows, columns=[*columns, "subjects_better"])

@@ -38,7 +38,7 @@ def find_levels(scores: Sequence[Scores]) -> pd.DataFrame:
 def _traits(one: Scores) -> Iterator[tuple[str, Any, str]]:
     """For each possible factor: its name, what this observer's level means, and a label."""
     layout, observer = one.layout, one.layout.observer
-    yield "rule", (observer.rule.name, one.record["rule_hash"]), observer.rule.name
+    yield "rule", one.rule, observer.rule.name
     yield "precision", observer.precision, observer.precision
     for name, entries in layout.entries.items():
         values = list(entries.values())

@@ -60,6 +60,17 @@ class Scores:
     def is_hierarchical(self) -> bool:
         return self.pointwise is not None
 
+    @property
+    def rule(self) -> tuple[str, Any]:
+        """Tells two rules of one name apart, with or without their functions."""
+        return self.layout.observer.rule.name, self.record["rule_hash"]
+
+    @property
+    def likelihood(self) -> tuple[Any, ...]:
+        """Equal for observers that differ, in this design, only in their hierarchies."""
+        bare = replace(self.layout.observer, priors={}, effects={})
+        return self.rule, replace(self.layout, observer=bare).structure
+
 
 def gather(sources: Iterable[Any]) -> list[Scores]:
     """Scores in the natural order of their names. A mapping's keys rename its results."""
@@ -94,11 +105,7 @@ def _check_namesakes(first: Scores, second: Scores) -> None:
         raise InputError(
             f"{both}. Remove one, or give compare() a dict whose keys tell them apart."
         )
-    first_kind, second_kind = (
-        (one.layout.observer.rule.name, one.record["rule_hash"], one.layout.structure[1:])
-        for one in (first, second)
-    )
-    if first_kind != second_kind:
+    if first.likelihood != second.likelihood:
         raise InputError(f"{both}, but are different observers. Fit one again under another name.")
 
 

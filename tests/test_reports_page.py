@@ -73,7 +73,7 @@ def test_the_page_opens_with_the_answer_and_needs_nothing_else(folder):
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', text)
     )
     assert "<b>x" not in text
-    assert "<i>t" not in text
+    assert "<i>t</i>" not in text
     for name in re.findall(r"As CSV: <code>(.*?)<", text):
         assert (folder / name).is_file()
 

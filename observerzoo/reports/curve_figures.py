@@ -76,8 +76,8 @@ def curves(result: Result | Curves, subject: str | None = None) -> Figure:
 
 
 def _draw(axes: Axes, shown: Curves, line: Series) -> None:
-    keys = shown.points[["curve", "panel", "series"]]
-    points = shown.points[(keys == (line.curve, line.panel, line.label)).all(axis=1)]
+    keys = pd.Series({"curve": line.curve, "panel": line.panel, "series": line.label})
+    points = shown.points[(shown.points[keys.index] == keys).all(axis=1)]
     pen, x = style.pen(shown.labels.index(line.label)), points["x"]
     band = {"color": pen["color"], "alpha": 0.25}
     if line.ticks or len(points) == 1:

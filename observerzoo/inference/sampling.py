@@ -32,7 +32,7 @@ EFFORTS = (
 )
 MOST_REFINEMENTS = 3
 _MOST_GROWTHS = 4
-_PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
+PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
 _UNCOVERED = 0.01
 
 
@@ -56,7 +56,7 @@ def locate(
     cells = [table.cells for table in tables] or split(layout, trials).values()
     alone = workers.map(f"{name}: searching", survey, cells, repeat(seed), tables or repeat(None))
     rough = Posterior(terms, alone)
-    pilot = sample(rough, _PILOT, ("pilot", seed), workers, f"{name}: finding the group")
+    pilot = sample(rough, PILOT, ("pilot", seed), workers, f"{name}: finding the group")
     priors = rough.predictive(pilot.flat("group"))
     subjects = workers.map(f"{name}: tabulating", focus, alone, priors)
     return Posterior(terms, subjects).framed(pilot.flat("positions")), alone
@@ -97,8 +97,13 @@ def _adapt(subject: Located, prior: Mixture, latent: Array) -> Located:
 def sample_posterior(
     layout: Layout, trials: Trials, seed: int, workers: Workers, tables: Sequence[Table] = ()
 ) -> Sampled:
+    return settle(*locate(layout, trials, seed, workers, tables), seed, workers)
+
+
+def settle(posterior: Posterior, alone: Sequence[Located], seed: Any, workers: Workers) -> Sampled:
+    """Sample, check the tables, and refine them and sample again while they are too rough."""
+    layout = posterior.subjects[0].table.cells[0].layout
     name = layout.observer.name
-    posterior, alone = locate(layout, trials, seed, workers, tables)
     for refinements in range(MOST_REFINEMENTS + 1):
         posterior, run, diagnostics = converge(posterior, (seed, refinements), workers, name)
         linked = layout.confine(run.flat("latent")).swapaxes(0, 1)

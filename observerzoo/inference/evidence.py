@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
 from numpy.typing import NDArray
-from scipy.optimize import brentq
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
+from observerzoo.inference.bridging import log_ratio_of_constants
 from observerzoo.inference.checking import POINTS, Check, check_table
 from observerzoo.inference.locating import Located
 from observerzoo.inference.mixture import Mixture
@@ -42,8 +41,8 @@ def bridge(
 ) -> Estimate:
     """log ∫ density, from its draws [chain, draw, coordinate], by the optimal bridge.
 
-    Meng and Wong (1996); the error is that of Frühwirth-Schnatter (2004). The first half of each
-    chain fits the proposal, which is normal and independent between `blocks` of coordinates.
+    The first half of each chain fits the proposal, which is normal and independent between `blocks`
+    of coordinates.
     """
     fitting, held = (half.reshape(-1, draws.shape[2]) for half in np.array_split(draws, 2, axis=1))
     edges = np.cumsum(blocks)[:-1]
@@ -58,17 +57,7 @@ def bridge(
 
     inside = log_ratio(held)
     outside = log_ratio(np.hstack([normal.sample(len(held), rng) for normal in normals]))
-    outside = np.nan_to_num(outside, nan=-np.inf)
-    value = brentq(
-        lambda z: expit(outside - z).sum() - expit(z - inside).sum(),
-        inside.min() - 1e4,
-        max(inside.max(), outside.max()) + 50,
-    )
-    proposed, sampled = expit(outside - value), expit(value - inside)
-    effective = array_stats.ess(sampled.reshape(len(draws), -1), method="mean")
-    variance = proposed.var() / proposed.mean() ** 2 / len(held)
-    variance += sampled.var() / sampled.mean() ** 2 / effective
-    return Estimate(float(value), float(np.sqrt(variance)))
+    return Estimate(*log_ratio_of_constants(inside.reshape(len(draws), -1), outside[None]))
 
 
 def table_evidence(posterior: Posterior, run: Run, seed: int) -> Estimate:

@@ -180,7 +180,7 @@ def test_one_subject_of_one_model_without_targets(study, study_folder, tmp_path,
     ("gap", "words"),
     [
         (0.5, "VP1 and VP4 tie"),
-        (2, "2.0 ± 0.5 nats (7.4 to 1), which is positive"),
+        (2, "2.0 ± 0.50 nats (7.4 to 1), which is positive"),
         (4, "(55 to 1), which is strong"),
         (
             900,

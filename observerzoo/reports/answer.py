@@ -45,12 +45,23 @@ def answer(comparison: Comparison) -> list[str]:
         paragraphs[0] += f" This leaves out {listed(left_out)}, for lack of a {kind} fit."
     if len(found) > 1:
         paragraphs.append(_agreement(found))
-    return [*paragraphs, *_families(comparison, first)]
+    return [*paragraphs, *_under_other_priors(comparison), *_families(comparison, first)]
+
+
+def _under_other_priors(comparison: Comparison) -> Iterator[str]:
+    table = comparison.sensitivity.dropna(subset="log_bayes_factor")
+    winners = [
+        f"{own.set_index('model')['log_bayes_factor'].idxmax()} at {width:g} times"
+        for width, own in table.groupby("width")
+        if width != 1 and len(own) > 1
+    ]
+    if winners:
+        yield f"With the priors' widths changed, the leader is {listed(winners)} the width."
 
 
 def _evidence(table: pd.DataFrame) -> str:
     (best, rival), (gap, error) = table.index[:2], table.iloc[1][["behind", "error"]]
-    size = f"a log Bayes factor of {gap:,.1f} ± {error:.1f} nats"
+    size = f"a log Bayes factor of {gap:,.1f} ± {error:.2f} nats"
     if gap < 2 * error:
         return f"{best} and {rival} tie for the most evidence: {size} is within its own error."
     odds = f"{np.exp(gap):,.{int(gap < 2.3)}f} to 1" if gap < 6.9 else "over 1,000 to 1"

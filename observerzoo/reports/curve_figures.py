@@ -22,7 +22,8 @@ def responses(trials: Trials) -> Figure:
     summary = summarise(trials).dropna(axis=1, how="all")
     measures = summary.columns.drop(["subject", "condition", "trials"])
     width = min(style.WIDTH, 4.5 * len(measures))
-    figure, axes = style.panels(len(measures), height=3, width=width, sharey=True)
+    height = 3 if max(map(len, trials.conditions)) < 8 else 4
+    figure, axes = style.panels(len(measures), height=height, width=width, sharey=True)
     for one, measure in zip(axes, measures, strict=True):
         wide = summary.pivot(index="subject", columns="condition", values=measure)
         over_subjects(one, wide[trials.conditions], np.arange(len(trials.conditions)))
@@ -65,6 +66,9 @@ def curves(result: Result | Curves, subject: str | None = None) -> Figure:
                 axes.set_ylabel(style.literal(lines[0].y_label))
             if lines[0].ticks:
                 style.name_ticks(axes.xaxis, lines[0].ticks, room=24 * span)
+                axes.set_xlim(-0.5, len(lines[0].ticks) - 0.5)
+            elif not np.nansum(lines[0].x % 1):
+                axes.locator_params(axis="x", integer=True)
             # Rates span little of the unit interval, and need their own scale to show a misfit.
             if r > 0 and not lines[0].ticks:
                 axes.set_ylim(-0.03, 1.03)

@@ -37,7 +37,7 @@ def ranks(fit: Fit) -> Figure:
     thinned = {"draw": slice(None, None, step)}
     figure = _by_variable(fit, arviz_plots.plot_rank, visuals, coords=thinned, **options)
     figure.supxlabel("fractional rank (a colour for each chain)", fontsize="medium")
-    figure.supylabel("cumulative distribution − uniform", fontsize="medium")
+    figure.supylabel("ECDF − uniform", fontsize="medium")
     return figure
 
 

@@ -53,7 +53,10 @@ def posterior_table(fit: Fit) -> pd.DataFrame:
     """Every quantity's mean, SD, 95% interval, R-hat and ESS, with its prior if it has its own."""
     rows = [("group", *key, "", "", x) for key, x in group_draws(fit).items()]
     priors = fit.record["priors"]
-    rows += [("hierarchy", *key, "", priors[key[0]], x) for key, x in hierarchy_draws(fit).items()]
+    effects = {f"{name}_by_{c}" for name, columns in fit.observer.effects.items() for c in columns}
+    for (name, label), draws in hierarchy_draws(fit).items():
+        level = "effect" if name in effects else "hierarchy"
+        rows.append((level, name, label, "", priors[name], draws))
     for slot in fit.layout.slots:
         values = slot_draws(fit, slot).transpose("subject", ...).to_numpy()
         for subject, own in zip(fit.trials.subjects, values, strict=True):

@@ -101,7 +101,7 @@ def priors(fit: Fit) -> Figure:
         one.set_title(variable_title(name, label), fontsize="small")
         one.set_xlabel("natural scale" if link == "identity" else f"{link} scale", fontsize="small")
         one.set(yticks=[], ylim=(0, 1.05))
-    figure.supylabel("density, relative to its peak", fontsize="medium")
+    figure.supylabel("relative density", fontsize="medium")
     style.legend(figure, axes)
     return figure
 

@@ -66,6 +66,8 @@ def methods(
         )
     if "log_evidence" in standings(comparison):
         sentences.append("Bayes factors are described as in Kass and Raftery 1995.")
+    if "elpd_loso" in standings(comparison):
+        sentences.append("To predict new subjects, we refitted models with each subject left out.")
     if len(comparison.group_selection):
         sentences.append(
             "Random-effects model selection used each subject's evidence and a uniform Dirichlet "

@@ -85,7 +85,7 @@ def name_ticks(axis: Any, labels: Iterable[object], room: int = 30, most: int = 
 
     Labels along x are turned if they need more than `room` characters.
     """
-    names = [shortened(label) for label in labels]
+    names = [shortened(label, 16 if axis.axis_name == "x" else 28) for label in labels]
     step = -(-len(names) // most)
     shown = names[::step]
     crowded = axis.axis_name == "x" and len(shown) * (max(map(len, shown)) + 1) > room

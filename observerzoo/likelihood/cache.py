@@ -55,8 +55,9 @@ def cached(key: Any, compute: Callable[[], Arrays]) -> Arrays:
         arrays = compute()
         with suppress(OSError), replacing(path) as scratch, scratch.open("wb") as file:
             np.savez(file, **arrays)
-        # Listing the folder is slow, so most small entries skip it.
-        if sum(array.nbytes for array in arrays.values()) > _limit() / 500 or name[0] == "0":
+        # Listing the folder is slow, so it is done about once for each 1% of the limit written.
+        size, chance = sum(array.nbytes for array in arrays.values()), int(name[:6], 16) / 16**6
+        if size > chance * _limit() / 100:
             trim()
         return arrays
 

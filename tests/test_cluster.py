@@ -1,0 +1,78 @@
+"""Against a real `dask scheduler` and two `dask worker` processes, which share no cache."""
+
+import runpy
+import socket
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import observerzoo as oz
+from observerzoo.inference import workers as module
+from observerzoo.inference.workers import Workers
+
+cluster = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/loopback.py"))["cluster"]
+DESIGN = {"subjects": 2, "trials": 40, "rho": [0.5, 1]}
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    with cluster(folder, 2) as (client, processes):
+        yield client, processes, folder
+
+
+@pytest.fixture
+def address(running):
+    return running[0].scheduler.address
+
+
+def test_arguments_and_errors_arrive_as_they_are(address):
+    looks_like_a_task = (len, "abc")
+    with Workers(address, progress=False) as workers:
+        assert workers.map("", lambda x: x, [looks_like_a_task, None]) == [looks_like_a_task, None]
+        with pytest.raises(ZeroDivisionError):
+            workers.map("", divmod, [1, 1], [1, 0])
+
+
+def test_a_worker_with_another_version_is_refused(address, monkeypatch):
+    monkeypatch.setattr(module, "_version", lambda: "0.0.0")
+    with Workers(address, progress=False) as workers, pytest.raises(oz.InputError, match="same"):
+        workers.map("", abs, [1])
+
+
+def test_an_address_where_nothing_listens_is_explained(monkeypatch):
+    monkeypatch.setattr(module, "_CONNECTING_SECONDS", 0.2)
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        workers = Workers(f"tcp://127.0.0.1:{held.getsockname()[1]}")
+        with pytest.raises(oz.InputError, match="No Dask scheduler answers"), workers:
+            pass
+
+
+def test_a_recovery_with_a_users_rule_equals_the_local_one(address):
+    @oz.rule
+    def nearest(x):
+        return 1 - np.abs(x).min() / 4
+
+    model = oz.Observer("nearest", nearest, "equal")
+    options = {"studies": 2, "method": "mle", "parameters": "typical", "progress": False}
+    here, there = (oz.recover(model, scheduler=s, **options, **DESIGN) for s in (None, address))
+    pd.testing.assert_frame_equal(here.estimates, there.estimates, check_exact=True)
+
+
+def test_a_fit_equals_the_local_one_though_a_worker_is_killed_midway(running, address):
+    client, processes, folder = running
+    trials = oz.simulate("EP1", **DESIGN)
+    pids = client.run(lambda: __import__("os").getpid())
+    with ThreadPoolExecutor(1) as background:
+        remote = background.submit(oz.fit, trials, "EP1", scheduler=address, progress=False)
+        while not (busy := [worker for worker, keys in client.processing().items() if keys]):
+            assert not wait([remote], 0.01).done
+        next(process for process in processes if process.pid == pids[busy[0]]).kill()
+        local = oz.fit(trials, "EP1", progress=False)
+        assert remote.result().trace.identical(local.trace)
+    assert len(client.nthreads()) == 1
+    assert list(folder.glob("worker*/tables/*.npz"))

@@ -27,7 +27,7 @@ def models(
 
     if name:
         selection = replace(selection, model=[name, *(selection.model or ())])
-    chosen = list(ZOO.values()) if selection == Selection() else selection.observers(ZOO)
+    chosen = list(ZOO.values()) if selection == Selection() else selection.observers(["all"])
     if len(chosen) == 1:
         typer.echo(describe(chosen[0], example_layout(chosen[0], sigma_s)))
     else:
@@ -35,7 +35,8 @@ def models(
     if check:
         from observerzoo.likelihood.checker import check_rule
 
-        checks = [check_rule(rule, sigma_s=sigma_s) for rule in {x.rule: None for x in chosen}]
+        rules = dict.fromkeys(observer.rule for observer in chosen)
+        checks = [check_rule(rule, sigma_s=sigma_s) for rule in rules]
         typer.echo("\n" + "\n".join(map(repr, checks)))
         if not all(checks):
             raise InputError("A rule has the problems listed above.")

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")]
 _PARAMETERS = typer.Option(metavar="FILE", help="A row for each subject and condition.")
-_DESIGN = "Stimuli, without --like"
+
+
+def _design(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Stimuli, without --like")
 
 
 @with_reading_options
@@ -46,13 +49,14 @@ def simulate(
     like: Annotated[str | None, typer.Option(metavar="DATA", help="Use these stimuli.")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
-    subjects: Annotated[int | None, typer.Option(help="11.", rich_help_panel=_DESIGN)] = None,
-    trials: Annotated[
-        int | None, typer.Option(help="900 in each condition.", rich_help_panel=_DESIGN)
-    ] = None,
-    set_size: Annotated[
-        list[int] | None, typer.Option(help="4; repeat to mix sizes.", rich_help_panel=_DESIGN)
-    ] = None,
+    subjects: Annotated[int | None, _design("11.")] = None,
+    trials: Annotated[int | None, _design("900 in each condition.")] = None,
+    set_size: Annotated[list[int] | None, _design("4; repeat to mix sizes.")] = None,
+    n_targets: Annotated[int | None, _design("Targets on a target-present trial.")] = None,
+    intensity: Annotated[list[float] | None, _design("Quanta in a flash. Repeatable.")] = None,
+    low_mean: Annotated[list[float] | None, _design("The dim light's count. Repeatable.")] = None,
+    high_mean: Annotated[list[float] | None, _design("The bright one's. Repeatable.")] = None,
+    base_rate: Annotated[float | None, _design("The share of bright or signal trials.")] = None,
     *,
     selection: Selection,
     reading: dict[str, Any],
@@ -61,8 +65,15 @@ def simulate(
     from observerzoo.inference import prediction
 
     model = selection.observer()
-    asked = {"subjects": subjects, "trials": trials, "set_size": set_size}
-    design: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    asked: dict[str, Any] = {
+        "subjects": subjects,
+        "trials": trials,
+        "set_size": set_size,
+        "n_targets": n_targets,
+    }
+    asked |= {"intensity": intensity, "low_mean": low_mean, "high_mean": high_mean}
+    asked |= {"base_rate": base_rate}
+    design = {name: value for name, value in asked.items() if value is not None}
     stimuli = None if like is None else read(like, reading, require_response=False)
     if like is None:
         if extra := sorted(reading.keys() - {"sigma_s", "rho"}):

@@ -13,7 +13,7 @@ from observerzoo.models.observer import Observer
 from observerzoo.models.rule import Rule
 from observerzoo.models.rule import rule as declare
 
-_NEARLY_ALL = 0.98
+_MOST, _NEARLY_ALL = 0.9, 0.98
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,9 +125,9 @@ def _out_of_reach(probes: Probes) -> Iterator[tuple[bool, str]]:
     if np.ptp(answers) == 0:
         # At one set size alone this may be meant, as with the spread of a single item.
         yield probes.form.set_size > 1, "It gives the same answer for every display."
-    elif max(np.mean(answers < low), np.mean(answers > high)) > _NEARLY_ALL:
+    elif max(np.mean(answers < low), np.mean(answers > high)) > _MOST:
         yield True, f"Its decision variable is outside the criterion's reach. {advice}"
-    elif np.mean((answers < low) | (answers > high)) > 0.9:
+    elif np.mean((answers < low) | (answers > high)) > _MOST:
         yield False, f"The criterion can change few of its decisions. {advice}"
     elif abs(2 * np.mean(answers + typical > 0) - 1) > _NEARLY_ALL:
         yield False, f"At the typical {criterion.name} it nearly always answers alike. {advice}"

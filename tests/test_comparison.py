@@ -65,7 +65,7 @@ def test_loo_agrees_with_arviz(comparison, study_folder):
         loo = loos[row.model]
         assert row.limit == pytest.approx(loo.good_k)
         assert row.good == (loo.pareto_k <= loo.good_k).sum()
-        assert row.good + row.bad + row.very_bad == loo.n_data_points
+        assert row.good + row.harmless + row.bad + row.very_bad == loo.n_data_points
     plain = az.compare(trees, round_to="none")
     assert list(plain["elpd"]) == pytest.approx(list(ours["elpd_loo"]), abs=0.2)
 
@@ -97,6 +97,27 @@ def test_differences_and_their_errors(comparison, fits, maxima, study):
     errors = first["log_evidence_se"], second["log_evidence_se"]
     assert row["log_bayes_factor_se"] == pytest.approx(np.hypot(*errors))
     assert comparison.ranking["model"].iloc[-1] == "EP4"
+
+
+def test_only_uneven_weights_make_a_high_pareto_k_a_warning(fits):
+    def flagged(jump):
+        def change(group):
+            group = group.copy(deep=True)
+            if "pareto_k" in group:
+                group["pareto_k"][:] = 0
+                group["pareto_k"][:3] = [0.8, 1.5, np.nan]
+            elif {"draw", "trial"} <= set(group.dims):
+                group["response"][:] = -1
+                group["response"][0, 0] -= jump
+            return group
+
+        return oz.compare(changed(fits["VP4"], change))
+
+    even, uneven = flagged(0.5), flagged(3)
+    assert even.pareto_k.loc[0, "harmless":"very_bad"].tolist() == [3, 0, 0]
+    assert uneven.pareto_k.loc[0, "harmless":"very_bad"].tolist() == [0, 1, 2]
+    assert not even.notes
+    assert "VP4 3" in uneven.notes[0]
 
 
 def test_the_order_of_rows_does_not_matter(fits, study):
@@ -229,14 +250,13 @@ def test_labels_stay_text(fits, tmp_path):
     assert "\n'=<b>" in (tmp_path / "comparison.csv").read_text()
 
 
-def test_draws_are_never_read_from_a_folder(study_folder, monkeypatch):
+def test_a_folder_is_read_without_its_draws(study_folder, monkeypatch):
     from xarray.backends.h5netcdf_ import H5NetCDFArrayWrapper as Stored
 
     read, original = [], Stored._getitem
-    monkeypatch.setattr(Stored, "_getitem", lambda *a: read.append(a[0].shape) or original(*a))
-    oz.compare(study_folder)
-    assert read
-    assert max(map(len, read)) <= 2
+    monkeypatch.setattr(Stored, "_getitem", lambda *a: read.append(original(*a)) or read[-1])
+    oz.compare(study_folder / "VP4.nc")
+    assert 0 < sum(np.size(values) for values in read) < 384 * 1800 / 10
 
 
 def test_refusals(fits, maxima, study, tmp_path):

@@ -142,6 +142,7 @@ def _factors(comparison: "Comparison") -> pd.DataFrame:
         cells = rows.setdefault((row["factor"], row["level"]), labels)
         cells[_TITLES[row["criterion"]] + " "] = _number(row["difference"]) + "* "[row["balanced"]]
     table = pd.DataFrame(list(rows.values())).fillna("")
+    table = table.filter(["factor", "level", *(f"{title} " for title in _TITLES.values())])
     return table.assign(factor=table["factor"].mask(table["factor"].duplicated(), ""))
 
 

@@ -118,11 +118,15 @@ def stacking_weights(elpd: Array) -> Array:
 
 
 def pareto_counts(scores: Sequence[Scores]) -> pd.DataFrame:
-    """Trials by their Pareto k: up to the limit, from there to 1, and beyond or not estimable."""
+    """Trials by their Pareto k: up to the limit; above it but harmless; up to 1; the rest."""
     rows = []
     for one in scores:
         if one.pointwise is not None:
             k, limit = one.pointwise["pareto_k"], one.totals["pareto_k_limit"]
-            good, finite_mean = (k <= limit).sum(), (k <= 1).sum()
-            rows.append((one.name, limit, good, finite_mean - good, len(k) - finite_mean, k.max()))
-    return pd.DataFrame(rows, columns=["model", "limit", "good", "bad", "very_bad", "largest"])
+            good, harmless = k <= limit, one.pointwise["harmless"]
+            doubtful = k[~good & ~harmless]
+            counts = good.sum(), harmless.sum(), (doubtful <= 1).sum(), (~(doubtful <= 1)).sum()
+            rows.append((one.name, limit, *counts, k.max()))
+    return pd.DataFrame(
+        rows, columns=["model", "limit", "good", "harmless", "bad", "very_bad", "largest"]
+    )

@@ -1,7 +1,6 @@
 """Sample a hierarchy again: without each subject, and under narrower and wider priors."""
 
 from dataclasses import replace
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,11 @@ from scipy import stats
 
 from observerzoo.inference import limits
 from observerzoo.inference.bridging import log_ratio_of_constants
-from observerzoo.inference.checking import POINTS, check_table
 from observerzoo.inference.evidence import Estimate, correction, table_evidence
 from observerzoo.inference.mixture import Mixture
-from observerzoo.inference.nuts import Effort, Run, sample
+from observerzoo.inference.nuts import Run, sample
 from observerzoo.inference.posterior import Posterior
-from observerzoo.inference.sampling import Sampled, converge, spaced
+from observerzoo.inference.sampling import PILOT, Sampled, converge, settle
 from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.draws import generator
 
@@ -83,17 +81,10 @@ def prior_sensitivity(
     for width in WIDTHS:
         stream, rough = ("width", width, seed), replace(full.posterior, width=width, frame=None)
         workers.say(f"{name}: priors × {width:g}")
-        pilot = sample(rough, Effort(2, 120, 100), stream, workers, f"{name}: finding the group")
-        again, run, diagnostics = converge(
-            rough.framed(pilot.flat("positions")), stream, workers, name
-        )
-        tables = [subject.table for subject in again.subjects]
-        linked = tables[0].cells[0].layout.confine(run.flat("latent")[spaced(run, POINTS)])
-        label = f"{name}: checking the table"
-        checks = workers.map(label, check_table, tables, linked.swapaxes(0, 1), repeat(stream))
-        diagnostics["table_error"] = max(check.error for check in checks)
-        estimate = table_evidence(again, run, seed) + correction(checks)
-        rows.append({"width": width, **_row(estimate, diagnostics)})
+        pilot = sample(rough, PILOT, stream, workers, f"{name}: finding the group")
+        again = settle(rough.framed(pilot.flat("positions")), full.alone, stream, workers)
+        estimate = table_evidence(again.posterior, again.run, seed) + correction(again.checks)
+        rows.append({"width": width, **_row(estimate, again.diagnostics)})
     return rows
 
 

@@ -116,7 +116,7 @@ def _walk(source: Any, name: str | None) -> Iterator[Scores]:
     elif isinstance(source, str | os.PathLike):
         for path in _paths(Path(source)):
             result = Fit if read_record(path)["method"] == "nuts" else MaximumLikelihood
-            # Opened lazily: the draws and pointwise log-likelihoods are never read.
+            # Opened lazily: the posterior is never read, nor most pointwise log-likelihoods.
             with xr.open_datatree(path, engine="h5netcdf") as trace:
                 yield replace(_score(result(trace), name, str(path)), path=path)
     elif isinstance(source, Mapping) and not isinstance(source, xr.DataTree | xr.Dataset):
@@ -152,20 +152,33 @@ def _score(result: Any, name: str | None, origin: str) -> Scores:
     return Scores(*known, [], totals, subjects)
 
 
+def _nearly_even(log_likelihood: xr.DataArray, flagged: Any) -> Any:
+    """Which flagged trials have no importance ratio above twice their mean.
+
+    Pareto k sees a tail's shape but not its size, so it also flags ratios that hardly vary.
+    """
+    ratios = np.exp(-log_likelihood[..., np.flatnonzero(flagged)].to_numpy())
+    even = np.zeros_like(flagged)
+    even[flagged] = ratios.max((0, 1)) < 2 * ratios.mean((0, 1))
+    return even
+
+
 def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
     pointwise = fit.trace["loo"].to_dataset().to_dataframe()
+    draws = fit.trace["log_likelihood"]["response"]
+    # Vehtari et al. (2024): fewer draws tolerate a smaller Pareto k.
+    limit = min(1 - 1 / np.log10(draws.sizes["chain"] * draws.sizes["draw"]), 0.7)
+    pointwise["harmless"] = _nearly_even(draws, ~(pointwise["pareto_k"].to_numpy() <= limit))
     pointwise["subject"] = fit.trials.table["subject"].to_numpy()
     pointwise = pointwise.iloc[np.argsort(fit.trials.row_hashes)].reset_index(drop=True)
     alone = fit.trace["subjects"].to_dataset()[["log_evidence", "log_evidence_se"]].to_dataframe()
     subjects = alone.set_axis(["subject_evidence", "subject_evidence_se"], axis=1)
-    sizes = fit.trace["log_likelihood"].sizes
     totals = {
         "converged": fit.trusted,
         "elpd_loo": pointwise["elpd"].sum(),
         "elpd_loo_se": pointwise["elpd"].sem() * len(pointwise),
         "elpd_loo_mcse": fit.record["elpd_loo_mcse"],
-        # Vehtari et al. (2024): fewer draws tolerate a smaller Pareto k.
-        "pareto_k_limit": min(1 - 1 / np.log10(sizes["chain"] * sizes["draw"]), 0.7),
+        "pareto_k_limit": limit,
     }
     if fit.trusted:
         totals |= {key: fit.record[key] for key in ("log_evidence", "log_evidence_se")}

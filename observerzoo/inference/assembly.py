@@ -14,12 +14,13 @@ from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.inference.evidence import correction, subject_evidence, table_evidence
 from observerzoo.inference.loo import LOO_DRAWS, pointwise
-from observerzoo.inference.maximum import maximise
+from observerzoo.inference.maximum import Maximum, maximise
 from observerzoo.inference.prediction import in_order
 from observerzoo.inference.results import FORMAT, Fit, MaximumLikelihood
 from observerzoo.inference.sampling import Sampled, sample_posterior, spaced
 from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.cells import split
+from observerzoo.likelihood.draws import generator
 from observerzoo.likelihood.program import rule_hash
 from observerzoo.likelihood.table import Table
 from observerzoo.models.hierarchy import group_terms
@@ -34,8 +35,10 @@ _STATISTICS = {"depth": "tree_depth", "mean_tree_accept": "acceptance_rate", "lo
 def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) -> dict[str, Any]:
     """A result's record, as far as it is known beforehand. `analysis` hashes what decides it."""
     observer = layout.observer
+    layout.require_fit_to(trials)
     if not layout.slots:
-        raise InputError(f"{observer.name} has no free parameter in this design.")
+        kind = "continuous " * bool(layout.summed)
+        raise InputError(f"{observer.name} has no free {kind}parameter in this design.")
     terms = group_terms(layout, trials)
     record = {
         "method": method,
@@ -58,9 +61,20 @@ def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) ->
         "rule_answers": observer.rule.answers(),
         "analysis": digest.hexdigest(),
         "versions": {package: version(package) for package in packages},
-        "notes": [f"This design cannot tell {observer.name} from {', '.join(twins)}."]
-        * bool(twins),
+        "notes": [f"This design cannot tell {observer.name} from {', '.join(twins)}."] * bool(twins)
+        + _confounds(layout, trials),
     }
+
+
+def _confounds(layout: Layout, trials: Trials) -> list[str]:
+    both = {"mean_precision", "noise_correlation"} <= set(layout.free)
+    equal = layout.observer.precision == "equal"
+    if trials.task.name == "mean_orientation" and both and equal and not np.ptp(trials.set_size):
+        return [
+            "With one set size N, these data tell only (1 + (N − 1) noise_correlation) / "
+            "mean_precision. Vary the set size, or fix noise_correlation."
+        ]
+    return []
 
 
 def fit_hierarchy(
@@ -93,7 +107,7 @@ def fit_hierarchy(
     }
     labels = {"subject": trials.subjects, "value": [layout.label(slot) for slot in layout.slots]}
     groups = {
-        "posterior": _posterior(layout, trials, sampled).assign_coords(index),
+        "posterior": _posterior(layout, trials, sampled, seed).assign_coords(index),
         "sample_stats": xr.Dataset(statistics, index),
         "log_likelihood": xr.Dataset({"response": (tuple(thinned), log_likelihood)}, thinned),
         "loo": _by_trial({"elpd": joined("elpd"), "pareto_k": joined("pareto_k")}),
@@ -108,7 +122,7 @@ def fit_hierarchy(
     return Fit(_tree(layout, trials, record, groups), layout.observer.rule)
 
 
-def _posterior(layout: Layout, trials: Trials, sampled: Sampled) -> xr.Dataset:
+def _posterior(layout: Layout, trials: Trials, sampled: Sampled, seed: int) -> xr.Dataset:
     run, sample = sampled.run, ("chain", "draw")
     coords: dict[str, Any] = {"subject": trials.subjects, "condition": layout.conditions}
     variables, linked = {}, layout.confine(run.latent)
@@ -118,6 +132,10 @@ def _posterior(layout: Layout, trials: Trials, sampled: Sampled) -> xr.Dataset:
         by = ("condition",) * layout.varies(name)
         variables[name] = ((*sample, "subject", *by), layout.natural(linked, name))
         variables[f"{name}_group"] = ((*sample, *by), layout.natural(centre, name))
+    for name in layout.summed:
+        drawn = _drawn(layout, name, sampled, linked, seed)
+        by = ("condition",) * layout.varies(name)
+        variables[name] = ((*sample, "subject", *by), drawn if by else drawn[..., 0])
     terms = sampled.posterior.terms
     edges = np.cumsum([len(term.pattern) for term in terms])[:-1]
     for term, values in zip(terms, np.split(run.group, edges, axis=-1), strict=True):
@@ -127,6 +145,21 @@ def _posterior(layout: Layout, trials: Trials, sampled: Sampled) -> xr.Dataset:
         else:
             variables[term.name] = (sample, values[..., 0])
     return xr.Dataset(variables, coords)
+
+
+def _drawn(layout: Layout, name: str, sampled: Sampled, linked: Any, seed: int) -> Any:
+    """A whole number [chain, draw, subject, condition], each from its conditional posterior.
+
+    Where a subject lacks a condition, that is the prior.
+    """
+    numbers, prior = layout.parameters[name].support
+    flat, rng = linked.reshape(-1, *linked.shape[2:]), generator("whole", seed)
+    drawn = rng.choice(numbers, (*flat.shape[:2], len(layout.conditions)), p=np.exp(prior))
+    for i, subject in enumerate(sampled.posterior.subjects):
+        for cell in subject.table.cells:
+            own = cell.completed(cell.values(flat[:, i]), generator("whole", cell.name, seed))
+            drawn[:, i, layout.conditions.index(cell.condition)] = own[name]
+    return drawn.reshape(*linked.shape[:3], -1)
 
 
 def fit_subjects(
@@ -140,11 +173,16 @@ def fit_subjects(
     subjects = {
         "log_likelihood": [maximum.log_likelihood for maximum in maxima],
         "log_likelihood_se": [maximum.error for maximum in maxima],
-        "n_parameters": [maximum.used.sum() for maximum in maxima],
+        "n_parameters": [m.used.sum() + sum(map(len, m.whole)) for m in maxima],
         "n_trials": [sum(len(cell.rows) for cell in own) for own in cells],
-        "on_bound": ["; ".join(labels[maximum.on_bound]) for maximum in maxima],
+        "on_bound": ["; ".join([*labels[m.on_bound], *_at_ends(layout, m)]) for m in maxima],
     }
-    table = to_table(layout, trials, [maximum.linked for maximum in maxima]).drop(columns="model")
+    whole = {
+        (cell.subject, cell.condition): numbers
+        for own, maximum in zip(cells, maxima, strict=True)
+        for cell, numbers in zip(own, maximum.whole, strict=True)
+    }
+    table = to_table(layout, trials, [m.linked for m in maxima], whole).drop(columns="model")
     estimates = table.astype({"subject": object, "condition": object})
     order = {"subject": trials.subjects, "condition": layout.conditions}
     p_present = in_order(
@@ -159,6 +197,12 @@ def fit_subjects(
         "predictions": _by_trial({"p_present": p_present}),
     }
     return MaximumLikelihood(_tree(layout, trials, record, groups), layout.observer.rule)
+
+
+def _at_ends(layout: Layout, maximum: Maximum) -> set[str]:
+    """The whole numbers that lie on a bound in any condition."""
+    pairs = [pair for numbers in maximum.whole for pair in numbers.items()]
+    return {name for name, value in pairs if value in layout.parameters[name].bounds}
 
 
 def _by_trial(columns: dict[str, Any]) -> xr.Dataset:

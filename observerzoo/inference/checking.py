@@ -75,6 +75,10 @@ def check_table(
     """Check at POINTS link-scale points, adding replicates while the verdict is in doubt."""
     cells, groups = table.cells, np.split(linked, len(linked) // _GROUP)
     tabulated = np.array([table.of_cell(i).log_likelihood(linked)[0] for i in range(len(cells))])
+    if cells[0].exact:
+        # Replicates of a closed form agree.
+        parts = [observed(c, c.likelihood.probabilities(c.values(linked), 0, None)) for c in cells]
+        return Check(tabulated, [np.broadcast_to(p, (2, len(linked), len(p.T))) for p in parts])
     draws = share * draws_at(cells[0], FINE, table.trials) / 8
     efforts = [effort(cell, cell.values(linked[:: len(linked) // 8]), table.seed) for cell in cells]
     replicates: list[list[Array]] = [[] for _ in cells]

@@ -37,6 +37,8 @@ class Pointwise:
 
 def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
     """At LOO_DRAWS link-scale points, shaped [draw, slot]."""
+    if table.cells[0].exact:
+        return _exactly(table, linked)
     stride, total = LOO_DRAWS // POINTS, check.table.sum(0)
     # Draws from the table's posterior, not the true one, shift the mean log-likelihood by this.
     tilt = np.cov(total, check.residuals)[0, 1] + max(check.variance[0], 0)
@@ -67,7 +69,26 @@ def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
     return Pointwise(result.log_likelihood, result.elpd, result.pareto_k, float(variance**0.5))
 
 
-def psis(log_likelihood: NDArray[np.float32]) -> tuple[Array, Array]:
+def _exactly(table: Table, linked: Array) -> Pointwise:
+    """Trials with the same stimulus and response share their values, and so one smoothing."""
+    result = Pointwise([], [], [], 0.0)
+    for cell in table.cells:
+        assert cell.exact
+        outcomes, place = np.unique(cell.exact.outcome, return_inverse=True)
+        values = cell.exact.left_out(cell.values(linked))[:, outcomes]
+        values = np.broadcast_to(values, (len(linked), len(outcomes)))
+        # Where the largest weights are equal, they have no tail to fit, and need no smoothing.
+        elpd, pareto_k = np.log(len(values)) - logsumexp(-values, 0), np.zeros(len(outcomes))
+        tails = np.sort(values, axis=0)[: len(values) // 10]
+        if (varies := np.ptp(tails, axis=0) > 1e-9).any():
+            elpd[varies], pareto_k[varies] = psis(values[:, varies])
+        result.log_likelihood.append(values.astype(np.float32)[:, place])
+        result.elpd.append(elpd[place])
+        result.pareto_k.append(pareto_k[place])
+    return result
+
+
+def psis(log_likelihood: NDArray[np.floating]) -> tuple[Array, Array]:
     """Each trial's elpd and Pareto k, from values shaped [draw, trial]."""
     values = log_likelihood.T.astype(float)
     with np.errstate(all="ignore"):

@@ -1,12 +1,13 @@
 """One subject's maximum likelihood: a global search, then local tables, then direct simulation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from observerzoo.inference.climbing import find_peaks, polish
+from observerzoo.inference.exact_maximum import Whole, climb_exactly
 from observerzoo.inference.locating import explore
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import Cell
@@ -22,7 +23,10 @@ ERROR = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
-    """`linked`, `on_bound` and `used` are by slot; a slot with no trials is unused."""
+    """`linked`, `on_bound` and `used` are by slot; a slot with no trials is unused.
+
+    `p_present` and `whole` are by cell.
+    """
 
     linked: Array
     on_bound: NDArray[np.bool_]
@@ -30,19 +34,27 @@ class Maximum:
     log_likelihood: float
     error: float
     p_present: list[Array]
+    whole: Whole
 
 
 def maximise(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Maximum:
-    table, optima = find_peaks(explore(table or Table.coarse(cells, seed)))
-    table, optima = polish(table, optima, FINE)
+    population = explore(table or Table.coarse(cells, seed))
+    if cells[0].exact:
+        linked, on_bound, whole, value = climb_exactly(cells, population.linked)
+        error = 0.0
+    else:
+        table, optima = find_peaks(population)
+        # The table only has to find the place: the value there is simulated directly.
+        table, optima = polish(replace(table, thrift=0.25), optima, FINE)
+        (linked, on_bound), whole = _to_bounds(table, optima[0]), [{} for _ in cells]
+        value, error = direct.log_likelihood(cells, linked, ERROR, ("maximum", seed))
     used = np.any([cell.mapping[0].any(0) for cell in cells], axis=0)
-    linked, on_bound = _to_bounds(table, optima[0])
-    value, error = direct.log_likelihood(cells, linked, ERROR, ("maximum", seed))
     p_present = [
-        cell.likelihood.probabilities(cell.values(linked), 1024, ("curves", cell.name, seed))[0]
-        for cell in cells
+        cell.likelihood.probabilities(cell.values(linked) | own, 1024, stream)[0]
+        for cell, own in zip(cells, whole, strict=True)
+        for stream in [("curves", cell.name, seed)]
     ]
-    return Maximum(linked, on_bound & used, used, value, error, p_present)
+    return Maximum(linked, on_bound & used, used, value, error, p_present, whole)
 
 
 def _to_bounds(table: Table, linked: Array) -> tuple[Array, NDArray[np.bool_]]:

@@ -82,7 +82,7 @@ def _numbers(observer: Observer, name: str, given: Any) -> list[float]:
 
 
 def grid_points(observer: Observer, grid: Mapping[str, list[float]]) -> list[dict[str, Any]]:
-    """Every combination, in C order. What the grid leaves open is as the observer has it, or typical.
+    """Every combination. What the grid leaves open is as the observer has it, or typical.
 
     The values of rho count as the conditions. One observer serves the whole grid, so its typical
     values are those for the middle value of sigma_s.

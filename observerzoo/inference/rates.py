@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,14 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from observerzoo.likelihood.axes import on_link_scale
-from observerzoo.likelihood.draws import PRECISION_LEVELS, generator
+from observerzoo.likelihood.draws import (
+    LOG_RATIOS,
+    PRECISION_LEVELS,
+    generator,
+    precision_quantiles,
+)
 from observerzoo.likelihood.eager import decisions
 from observerzoo.models.observer import Observer
-from observerzoo.models.precision import LOG_QUANTILES
 
 type Array = NDArray[np.float64]
 type Point = Mapping[str, Any]
@@ -152,9 +155,9 @@ def _mixed(own: Any, shared: Any, correlation: float, sd: float = 1.0) -> Any:
     return float(sd * (1 - correlation) ** 0.5) * own + float(sd * correlation**0.5) * shared
 
 
-@lru_cache(256)
 def _relative_precisions(distribution: str, ratio: float) -> NDArray[np.float32]:
-    """J / J̄ at evenly spaced probabilities, within the limits that likelihoods use."""
-    probability = (np.arange(PRECISION_LEVELS) + 0.5) / PRECISION_LEVELS
-    quantiles = LOG_QUANTILES[distribution](np.array([[max(ratio, 1e-5)]]), probability)[0]
-    return np.exp(quantiles.clip(-35, 20)).astype(np.float32)
+    """J / J̄ at evenly spaced probabilities, between two rows of the table that likelihoods use."""
+    table = precision_quantiles(distribution)
+    row = float(np.interp(np.log(ratio), LOG_RATIOS, np.arange(len(table))))
+    below = min(int(row), len(table) - 2)
+    return table[below] + (row - below) * (table[below + 1] - table[below])

@@ -87,7 +87,7 @@ class Result:
         for cell in cells:
             fitted = points.sel(subject=cell.subject, condition=cell.condition)
             own = self.layout.values(np.zeros(len(self.layout.slots)), cell.condition)
-            own |= {name: fitted[name].to_numpy() for name in self.layout.free}
+            own |= {name: fitted[name].to_numpy() for name in self.layout.estimated}
             if np.isnan(np.hstack(list(own.values()))).any():
                 raise InputError(
                     f"Subject {cell.subject} had no trials in condition {cell.condition}."
@@ -151,7 +151,7 @@ class Fit(Result):
         parameter's link scale.
         """
         posterior = self.trace["posterior"].to_dataset()
-        variables = {name: posterior[name] for name in self.layout.free}
+        variables = {name: posterior[name] for name in self.layout.estimated}
         if not by_subject:
             variables = {name: values.mean("subject") for name, values in variables.items()}
             for name, columns in self.observer.effects.items():
@@ -236,7 +236,8 @@ def load(path: str | Path, rule: Rule | None = None) -> Any:
     result = kind(xr.load_datatree(path, engine="h5netcdf"))
     if rule is None:
         return result
-    if not np.allclose(rule.answers(), record["rule_answers"], equal_nan=True):
+    saved = record["rule_answers"]
+    if not np.allclose(rule.answers()[: len(saved)], saved, equal_nan=True):
         raise InputError(f"The rule {rule.name} is not the one that {path} was fitted with.")
     return replace(result, rule=rule)
 

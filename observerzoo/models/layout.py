@@ -125,7 +125,9 @@ class Layout:
             for name, row in self.entries.items()
             for condition, entry in row.items()
         ]
-        return (self.observer.rule, self.observer.precision, *entries)
+        observer = self.observer
+        hierarchy = frozenset(observer.priors.items()), frozenset(observer.effects.items())
+        return (observer.rule, observer.precision, hierarchy, *entries)
 
     def label(self, slot: Slot) -> str:
         """Such as "assumed_correlation[0, 0.333]"."""

@@ -13,6 +13,7 @@ from observerzoo.models.parameters import BELIEFS, EXACT_LAPSE, PRIOR_PRESENT, P
 MEASUREMENTS = ("x", "precision")
 FACTS = ("sigma_s", "rho", "distractor_mean")
 STRUCTURE = ("n_targets", "rho_values")
+_PROBE_SIZES = [3] * 32 + [1, 2, 4, 5, 6, 8, 12, 16] * 4
 
 
 @dataclass(frozen=True)
@@ -41,18 +42,27 @@ class Rule:
         return tuple(inspect.signature(self.function).parameters)
 
     def answers(self) -> list[float]:
-        """Its values on fixed probes, by which a saved result knows it in any later release."""
+        """Its values on fixed probes, by which a saved result knows it in any later release.
+
+        A rule may be for one set size only, so a probe that it fails on gives NaN.
+        """
         arguments, answers = self.arguments, []
         assert self.function is not None
-        for probe in range(1, 33):
-            wave = np.sin(probe * np.arange(1.0, 8.0) ** 1.5)
+        for probe, size in enumerate(_PROBE_SIZES, start=1):
+            wave = np.sin(probe * np.arange(1.0, 2 * size + 2) ** 1.5)
             given: dict[str, Any] = {
-                p.name: p.at(15).typical * (1 + wave[6] / 100) for p in self.parameters
+                p.name: p.at(15).typical * (1 + wave[-1] / 100) for p in self.parameters
             }
-            given |= {"x": 20 * wave[:3], "precision": 0.1 * np.exp(3 * wave[3:6]), "rho": 0.5}
+            given |= {"x": 20 * wave[:size], "precision": 0.1 * np.exp(3 * wave[size:-1])}
             given |= {"sigma_s": 15.0, "distractor_mean": 1.0, "n_targets": 1, "rho_values": (0, 1)}
             given |= {"target_present": probe % 2, "intensity": 100, "low_mean": 4, "high_mean": 7}
-            answers.append(float(self.function(**{name: given[name] for name in arguments})))
+            given["rho"] = 0.5
+            try:
+                with np.errstate(all="ignore"):
+                    answer = float(self.function(**{name: given[name] for name in arguments}))
+            except Exception:
+                answer = np.nan
+            answers.append(answer)
         return answers
 
 

@@ -66,7 +66,7 @@ def criteria(scores: Sequence[Scores]) -> dict[str, Criterion]:
         if not own:
             continue
         by_subject = {model: one.subjects.get(name, []) for model, one in own.items()}
-        by_trial = {
+        by_trial: dict[str, Any] = {
             model: one.pointwise["elpd"] if name == "elpd_loo" and one.pointwise is not None else []
             for model, one in own.items()
         }

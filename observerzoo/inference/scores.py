@@ -165,7 +165,7 @@ def _nearly_even(log_likelihood: xr.DataArray, flagged: Any) -> Any:
 
 def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
     pointwise = fit.trace["loo"].to_dataset().to_dataframe()
-    draws = fit.trace["log_likelihood"]["response"]
+    draws = fit.trace["log_likelihood"].to_dataset()["response"]
     # Vehtari et al. (2024): fewer draws tolerate a smaller Pareto k.
     limit = min(1 - 1 / np.log10(draws.sizes["chain"] * draws.sizes["draw"]), 0.7)
     pointwise["harmless"] = _nearly_even(draws, ~(pointwise["pareto_k"].to_numpy() <= limit))

@@ -9,19 +9,35 @@ if TYPE_CHECKING:
     from observerzoo.data import read_trials as read_trials
     from observerzoo.data.trials import Trials as Trials
     from observerzoo.errors import InputError as InputError
+    from observerzoo.inference.comparison import compare as compare
     from observerzoo.inference.fitting import fit as fit
     from observerzoo.inference.fitting import fit_all as fit_all
+    from observerzoo.inference.performance import performance as performance
     from observerzoo.inference.prediction import predict as predict
     from observerzoo.inference.prediction import simulate as simulate
     from observerzoo.inference.pymc_model import pymc_model as pymc_model
+    from observerzoo.inference.recovery import recover as recover
     from observerzoo.inference.results import load as load
+    from observerzoo.likelihood.checker import check_rule as check_rule
+    from observerzoo.models.factorial import factorial as factorial
+    from observerzoo.models.factorial import read_models as read_models
     from observerzoo.models.observer import Observer as Observer
     from observerzoo.models.parameters import Parameter as Parameter
     from observerzoo.models.rule import rule as rule
     from observerzoo.models.zoo import observer as observer
+    from observerzoo.reports.page import report as report
+    from observerzoo.reports.reproduction import reproduce as reproduce
 
 # Imported on first use, so that reading data does not wait for numba or PyMC.
 _HOMES = {
+    "compare": "inference.comparison",
+    "report": "reports.page",
+    "reproduce": "reports.reproduction",
+    "recover": "inference.recovery",
+    "performance": "inference.performance",
+    "check_rule": "likelihood.checker",
+    "factorial": "models.factorial",
+    "read_models": "models.factorial",
     "InputError": "errors",
     "Observer": "models.observer",
     "Parameter": "models.parameters",

@@ -8,11 +8,16 @@ from typing import Any
 import typer
 
 from observerzoo.cli.check import check
+from observerzoo.cli.compare import compare
 from observerzoo.cli.demo import demo
 from observerzoo.cli.design import design
 from observerzoo.cli.fit import fit
 from observerzoo.cli.models import models
+from observerzoo.cli.performance import performance
 from observerzoo.cli.predict import predict, simulate
+from observerzoo.cli.recover import recover
+from observerzoo.cli.report import report
+from observerzoo.cli.reproduce import reproduce
 from observerzoo.errors import FitFailure, InputError
 
 app = typer.Typer(
@@ -21,7 +26,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (demo, models, check, fit, predict, simulate, design):
+for command in (
+    demo,
+    models,
+    check,
+    fit,
+    compare,
+    report,
+    reproduce,
+    predict,
+    simulate,
+    recover,
+    performance,
+    design,
+):
     app.command()(command)
 
 

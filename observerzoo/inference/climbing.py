@@ -16,8 +16,9 @@ type Array = NDArray[np.float64]
 _STARTS = 8
 _PROFILES, _SCAN = 256, 64
 # By level: how many nats below the best a peak may lie and still get a patch, and how many may.
-_CONTENDING = {SURVEY: (15.0, 5), FINE: (3.5, 3)}
+_CONTENDING = {SURVEY: (15.0, 5), FINE: (2.5, 3)}
 _MOST_PASSES = 10
+_TRIFLE = 0.3
 
 
 def find_peaks(population: Population, prior: Mixture | None = None) -> tuple[Table, Array]:
@@ -65,7 +66,7 @@ def polish(
         count, before = min(most, int((values > values[0] - margin).sum())), table
         contenders = around(table, optima[:count], broad)
         for peak, covariance in zip(contenders.means, contenders.covariances, strict=True):
-            cloud = Mixture.normal(peak, covariance / (2 * level) ** 2).sample(64, rng)
+            cloud = Mixture.normal(peak, covariance / 6).sample(64, rng)
             cloud = np.vstack([peak, cloud.clip(*table.surface.bounds[:, :2].T)])
             if table.uncovered(peak[None], level).any():
                 table = table.cover(cloud, level, 0)
@@ -73,7 +74,11 @@ def polish(
                 table = table.mend(cloud, level, probes=1)
         if table is before:
             break
-        optima[:count] = [objective.climb(table, peak, scale) for peak in optima[:count]]
+        higher = np.array([objective.climb(table, peak, scale) for peak in optima[:count]])
+        # Leaving the patches for a trifle would be to chase their noise along a flat ridge.
+        gain = objective(table, higher)[0] - objective(table, optima[:count])[0]
+        moves = ~table.uncovered(higher, level).any(0) | (gain > _TRIFLE)
+        optima[:count][moves] = higher[moves]
     return table, objective.distinct(table, optima)[:count]
 
 

@@ -41,15 +41,15 @@ def build_model(posterior: Posterior, trials: Trials) -> pm.Model:
     layout, cells = tables[0].cells[0].layout, [table.cells for table in tables]
     coords: dict[str, Any] = {"subject": trials.subjects, "condition": layout.conditions}
     coords |= {term.dimension: term.labels for term in posterior.terms if term.dimension}
-    observed = trials.table["response"].to_numpy(np.int64)
+    known = trials.table["response"].to_numpy(np.int64)
     arrays = shared_arrays(pack(tables))
 
-    def logp(value: Any, linked: Any) -> Any:
+    def logp(value: Any, linked: Any, known: Any) -> Any:
         # The table knows only the responses that were observed.
         total = TableLogLikelihood()(linked, *arrays)[0]  # type: ignore[index]
-        return pt.switch(pt.eq(value, observed).all(), total, np.nan)
+        return pt.switch(pt.eq(value, known).all(), total, np.nan)
 
-    def random(linked: Any, rng: Any, size: Any) -> Any:
+    def random(linked: Any, known: Any, rng: Any, size: Any) -> Any:
         values = [[c.values(own) for c in each] for each, own in zip(cells, linked, strict=True)]
         return respond(
             [c for each in cells for c in each], [v for each in values for v in each], rng
@@ -69,11 +69,12 @@ def build_model(posterior: Posterior, trials: Trials) -> pm.Model:
         pm.CustomDist(
             "response",
             linked,
+            known,
             logp=logp,
             random=random,
-            signature="(s,d)->(t)",
+            signature="(s,d),(t)->(t)",
             dtype="int64",
-            observed=observed,
+            observed=known,
             dims="trial",
         )
     return model

@@ -27,11 +27,15 @@ type Array = NDArray[np.float64]
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Immutable; `patches` has, for each cell, the coarsest first."""
+    """Immutable; `patches` has, for each cell, the coarsest first.
+
+    New patches get `thrift` times the usual draws.
+    """
 
     cells: Sequence[Cell]
     seed: int
     patches: tuple[tuple[Patch, ...], ...]
+    thrift: float = 1.0
 
     @classmethod
     def coarse(cls, cells: Sequence[Cell], seed: int) -> "Table":
@@ -108,7 +112,7 @@ class Table:
                 grid = grid_around(cell, points[group], level, zoom * min(beneath))
                 typical = cell.values(linked[group[:: -(-len(group) // 6)]])
                 # A minor mode's errors weigh little.
-                share = 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
+                share = self.thrift * 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
                 draws = (
                     draws_at(cell, level, self.trials) * share * effort(cell, typical, self.seed)
                 )

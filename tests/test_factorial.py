@@ -56,7 +56,7 @@ def test_priors_and_effects_go_only_where_their_parameter_is_free():
 def test_any_columns_give_distinct_safe_file_names(columns):
     found = names(oz.factorial("EP1", effects=[{"mean_precision": name} for name in columns]))
     assert len({name.casefold() for name in found}) == len(columns)
-    assert all(re.fullmatch(r"\w[\w.+-]+", name) and len(name.encode()) < 200 for name in found)
+    assert all(re.fullmatch(r"\w[\w.+-]+", name) and len(name.encode()) <= 120 for name in found)
 
 
 @pytest.mark.parametrize(
@@ -128,6 +128,7 @@ def test_fit_prints_what_finished_when_another_model_fails(tmp_path, monkeypatch
         "import numpy as np, observerzoo as oz\n@oz.rule\ndef root(x): return np.sqrt(x[0])\n"
     )
     assert run("simulate --model EP1 --subjects 1 --trials 40 --rho 0 --out t.csv").exit_code == 0
+    assert "gives NaN" in run("models --script mine.py --check").stdout
     assert "takes one model" in str(run("simulate --model all --out all.csv").exception)
     fit = "fit t.csv --method mle --out fits --model EP1 --script mine.py --rule optimal "
     result = run(fit + "--rule root --set lapse=0 --set lapse=0.1 --set lapse=0.2 --set lapse=0.3")

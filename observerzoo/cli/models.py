@@ -23,11 +23,22 @@ def models(
 ) -> None:
     """List the zoo or the models that some options make, or print one observer."""
     from observerzoo.models.describe import describe, example_layout, listing
+    from observerzoo.models.observer import Observer
     from observerzoo.models.zoo import ZOO
 
     if name:
         selection = replace(selection, model=[name, *(selection.model or ())])
-    chosen = list(ZOO.values()) if selection == Selection() else selection.observers(["all"])
+    if selection == Selection():
+        chosen = list(ZOO.values())
+    elif selection == Selection(script=selection.script):
+        own = selection.own()
+        chosen = [item for item in own if isinstance(item, Observer)]
+        used = [observer.rule for observer in chosen]
+        chosen += [
+            Observer(x.name, x) for x in own if not isinstance(x, Observer) and x not in used
+        ]
+    else:
+        chosen = selection.observers(["all"])
     if len(chosen) == 1:
         typer.echo(describe(chosen[0], example_layout(chosen[0], sigma_s)))
     else:

@@ -59,11 +59,14 @@ class Selection:
         None
     )
 
+    def own(self) -> list["Rule | Observer"]:
+        return [item for path in self.script or () for item in read_script(Path(path))]
+
     def observers(self, default: Iterable[str] = ()) -> list["Observer"]:
         """The chosen models. `default` names those to start from when there is no --model."""
         from observerzoo.models.factorial import by_name, distinct, read_models
 
-        own = [item for path in self.script or () for item in read_script(Path(path))]
+        own = self.own()
         if not (names := self.model or list(default)):
             raise InputError("Name an observer with --model; `observerzoo models` lists them.")
         bases: list[Any] = []

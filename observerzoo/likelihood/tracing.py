@@ -8,7 +8,6 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from observerzoo.likelihood.formulas import FUNCTIONS, UFUNCS, log_sum_exp
-from observerzoo.likelihood.record import EXP_LIMIT as EXP_LIMIT
 from observerzoo.likelihood.record import Record
 from observerzoo.likelihood.source import OPERATIONS, TESTS
 

@@ -206,6 +206,8 @@ def _name(stem: str, original: Observer, model: Observer) -> str:
             parts.append(f"{key}-" + re.sub(r"[(,=]", "_", re.sub(r"[\s)]", "", prior)))
     full = "+".join([stem, *parts])
     safe = re.sub(r"[^\w.+-]", "_", full)
-    if safe == full and len(full) <= _LONGEST_NAME:
+    # File systems count bytes, of which a letter may have four.
+    if safe == full and len(full.encode()) <= _LONGEST_NAME:
         return full
-    return f"{safe[: _LONGEST_NAME - 7]}-{hashlib.sha256(full.encode()).hexdigest()[:6]}"
+    start = safe.encode()[: _LONGEST_NAME - 7].decode(errors="ignore")
+    return f"{start}-{hashlib.sha256(ascii(full).encode()).hexdigest()[:6]}"

@@ -6,6 +6,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from observerzoo.errors import InputError
 from observerzoo.inference.comparison import Comparison
@@ -100,7 +101,7 @@ def rejection(comparison: Comparison, criteria: tuple[str, ...] | None = None) -
     wanted = criteria or ("subject_evidence", "bic", "aic")
     names = _needed([name for name in wanted if name in set(table["criterion"])], "a factor")
     factors, subjects = table["factor"].unique(), comparison.subjects["subject"].nunique()
-    figure, axes = style.panels(len(names) * len(factors), min(len(factors), 3), height=2.5)
+    figure, axes = style.panels(len(names) * len(factors), min(len(factors), 3), height=2.9)
     pairs = [(name, factor) for name in names for factor in factors]
     for one, (name, factor) in zip(axes, pairs, strict=True):
         levels = list(table.loc[table["factor"] == factor, "level"].unique())
@@ -113,11 +114,14 @@ def rejection(comparison: Comparison, criteria: tuple[str, ...] | None = None) -
             one.step(x, [*counts, counts[-1]], where="post", label=label, **line)
         _gap_axis(one, end / 2, f"threshold on {NAMES[name]}{unit(name)}")
         one.xaxis.label.set_fontsize("small")
-        one.set(ylabel="subjects rejecting", ylim=(-0.04 * subjects, 1.04 * subjects))
-        one.locator_params(axis="y", integer=True)
+        ticks = MaxNLocator(5, integer=True).tick_values(0, subjects)
+        # The legend gets room of its own above the curves.
+        top = (1.1 + 0.16 * np.ceil(len(levels) / 2)) * subjects
+        one.set(yticks=ticks[ticks <= subjects], ylim=(-0.04 * subjects, top))
+        one.set_ylabel("subjects rejecting")
         one.set_title(style.shortened(factor), fontsize="medium")
         if len(own):
-            one.legend(frameon=False, fontsize="small", loc="best")
+            one.legend(frameon=False, fontsize="small", loc="upper center", ncols=2)
     return figure
 
 

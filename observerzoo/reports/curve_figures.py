@@ -28,7 +28,8 @@ def responses(trials: Trials) -> Figure:
         wide = summary.pivot(index="subject", columns="condition", values=measure)
         over_subjects(one, wide[trials.conditions], np.arange(len(trials.conditions)))
         style.name_ticks(one.xaxis, trials.conditions, room=24)
-        one.set(xlabel="condition", title=measure.replace("_", " "), ylim=(-0.02, 1.02))
+        title = measure.replace("_", " ").replace("present", f"“{trials.task.answer}”")
+        one.set(xlabel="condition", title=title, ylim=(-0.02, 1.02))
     axes[0].set_ylabel("proportion of trials")
     style.legend(figure, axes)
     return figure

@@ -6,7 +6,18 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from observerzoo.inference.results import Fit, MaximumLikelihood
-from observerzoo.models.layout import Slot
+from observerzoo.models.layout import Layout, Slot
+
+
+def subject_slots(layout: Layout) -> list[Slot]:
+    """A subject's free values, with any whole numbers, which have no group distribution."""
+    whole = [
+        Slot(layout.parameters[name], (condition,))
+        for name in layout.summed
+        for condition, entry in layout.entries[name].items()
+        if isinstance(entry, str)
+    ]
+    return [*layout.slots, *whole]
 
 
 def slot_draws(fit: Fit, slot: Slot, group: bool = False) -> xr.DataArray:
@@ -49,6 +60,7 @@ def served(result: Fit | MaximumLikelihood, slot: Slot) -> str:
     return ", ".join(slot.conditions) * result.layout.varies(slot.parameter.name)
 
 
+@np.errstate(invalid="ignore", divide="ignore")  # A whole number may never change.
 def posterior_table(fit: Fit) -> pd.DataFrame:
     """Every quantity's mean, SD, 95% interval, R-hat and ESS, with its prior if it has its own."""
     rows = [("group", *key, "", "", x) for key, x in group_draws(fit).items()]
@@ -57,7 +69,7 @@ def posterior_table(fit: Fit) -> pd.DataFrame:
     for (name, label), draws in hierarchy_draws(fit).items():
         level = "effect" if name in effects else "hierarchy"
         rows.append((level, name, label, "", priors[name], draws))
-    for slot in fit.layout.slots:
+    for slot in subject_slots(fit.layout):
         values = slot_draws(fit, slot).transpose("subject", ...).to_numpy()
         for subject, own in zip(fit.trials.subjects, values, strict=True):
             rows.append(("subject", slot.parameter.name, served(fit, slot), subject, "", own))

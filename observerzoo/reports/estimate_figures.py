@@ -1,6 +1,6 @@
 """Figures of one model's parameters."""
 
-from itertools import combinations
+from itertools import combinations, zip_longest
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -19,6 +19,7 @@ from observerzoo.reports.draws import (
     served,
     slot_draws,
     slot_estimates,
+    subject_slots,
 )
 
 MAX_PAIRED = 10
@@ -36,10 +37,11 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
     ):
         raise InputError("The two results are of different models or data. Plot them one by one.")
     columns = 3 if len(subjects) <= 15 else 2 if len(subjects) <= 40 else 1
-    figure, axes = style.panels(len(layout.slots), columns, height=2.5)
+    slots = subject_slots(layout)
+    figure, axes = style.panels(len(slots), columns, height=2.5)
     mean, covariance = single_subject_prior(layout)
     prior = layout.confine(mean + np.outer([-1.96, 1.96], covariance.diagonal() ** 0.5))
-    for one, slot, ends in zip(axes, layout.slots, prior.T, strict=True):
+    for one, slot, ends in zip_longest(axes, slots, prior.T):
         if slot.parameter.link == "log":
             one.set_yscale("log")
         if isinstance(result, Fit):
@@ -48,7 +50,7 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
             _maxima(one, maximum, slot, beside=isinstance(result, Fit))
         conditions = served(result, slot)
         title = f"condition {style.shortened(conditions)}" if conditions else "all conditions"
-        if isinstance(result, Fit):
+        if isinstance(result, Fit) and ends is not None:
             low, high = slot.parameter.from_link(ends)
             title += f"\nprior: {low:.2g} to {high:.2g}"
             one.set_ylim(one.get_ylim())
@@ -69,6 +71,8 @@ def _intervals(axes: Axes, fit: Fit, slot: Slot) -> None:
     low, middle, high = slot_draws(fit, slot).quantile(levels, sample).to_numpy()
     error, label = [middle - low, high - middle], "median, 95% interval"
     axes.errorbar(range(len(middle)), middle, error, ls="", ms=4, label=label, **style.pen(0))
+    if slot.parameter.name in fit.layout.summed:
+        return
     low, middle, high = slot_draws(fit, slot, group=True).quantile(levels).to_numpy()
     axes.axhspan(low, high, color=style.SKY, alpha=0.3, lw=0, label="group, 95% interval")
     axes.axhline(middle, color=style.SKY, lw=1, zorder=1)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from observerzoo.data.messages import counted
 from observerzoo.data.trials import Trials
 from observerzoo.inference import limits
@@ -87,15 +89,17 @@ def _hierarchical(records: list[dict[str, Any]]) -> list[str]:
     sizes = [record["sizes"] for record in records]
     worst = max(record["diagnostics"]["table_error"] for record in records)
     passed = sum(not limits.problems(record["diagnostics"]) for record in records)
+    exact = all(record["observer"]["precision"] == "none" for record in records)
+    source, check = ("computed", "the closed form") if exact else ("simulated", "direct simulation")
     table = (
-        "Likelihoods were simulated on a grid and interpolated. Against direct simulation at "
-        f"posterior draws, the interpolation's error had an SD of at most {worst:.2f} nats a "
-        f"subject (limit {limits.MAX_TABLE_ERROR})."
+        f"Likelihoods were {source} on a grid and interpolated. Against {check} at posterior "
+        f"draws, the interpolation's error had an SD of at most {np.ceil(100 * worst) / 100:.2f} "
+        f"nats a subject (limit {limits.MAX_TABLE_ERROR})."
     )
     return [
-        "In the hierarchical fits, subjects' parameters were normally distributed on a log, logit "
-        "or natural scale, under the priors listed with each model.",
-        *[table] * (worst > 0),
+        "In the hierarchical fits, subjects' continuous parameters were normally distributed on a "
+        "log, logit or natural scale, under the priors listed with each model.",
+        table,
         f"We kept {_either(size['chain'] for size in sizes)} chains of "
         f"{_either(f'{n:,}' for n in sorted(size['draw'] for size in sizes))} draws from the "
         "No-U-Turn Sampler (Hoffman and Gelman 2014) in nutpie, and required R-hat ≤ "

@@ -2,9 +2,9 @@
 
     python benchmarks/performance_surfaces.py
 
-The surface is 11 x 11 in distractor and noise correlation, for four items. Our error is measured
-between two seeds. NumPy is timed at a few of the points, and its CPU time is scaled to the number
-of trials that gives the same mean squared error over the whole surface.
+The surface is 11 x 11 in distractor and noise correlation, for four items. Our error is the scatter
+of independent replicates. NumPy is timed at a few of the points, on one thread, and its CPU time is
+scaled to the number of trials that gives the same mean squared error over the whole surface.
 """
 
 import time
@@ -12,6 +12,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.special import logsumexp
+from threadpoolctl import threadpool_limits
 
 from observerzoo import performance
 
@@ -48,24 +49,22 @@ def dense_correct(whiten, targets, rho, noise_correlation, rng):
     return np.mean((ratio > 0) == present)
 
 
+@threadpool_limits.wrap(1)
 def run() -> list[dict]:
     rows, rng = [], np.random.default_rng(0)
     for targets in (1, 3):
         settings = {"n_targets": targets, "sigma_s": SIGMA_S, "sigma_x": SIGMA_X, **GRID}
         start = time.process_time()
-        first, second = (performance("correlated_EP", seed=s, **settings).table for s in (0, 1))
-        ours = (time.process_time() - start) / 2
-        # The points share their draws, so one pair of seeds is a rough check: take the worse.
-        between = ((first["proportion_correct"] - second["proportion_correct"]) ** 2).mean() / 2
-        variance = max(between, (first["proportion_correct_se"] ** 2).mean())
-        rates = first[["hits", "false_alarms"]].to_numpy()
-        needed = (rates * (1 - rates)).mean() / variance
+        table = performance("correlated_EP", **settings).table
+        ours, variance = time.process_time() - start, (table["proportion_correct_se"] ** 2).mean()
+        rates = table[["hits", "false_alarms"]].to_numpy()
+        needed = float((rates * (1 - rates)).mean() / variance)
         for whiten, peer in ((solved, "a solve for each sample"), (inverted, "one inverse")):
-            some, start = first.iloc[::15], time.process_time()
+            some, start = table.iloc[::15], time.process_time()
             for point in some.itertuples():
                 correct = dense_correct(whiten, targets, point.rho, point.noise_correlation, rng)
                 assert abs(correct - point.proportion_correct) < 0.01
-            theirs = (time.process_time() - start) / (len(some) * TRIALS) * needed * len(first)
+            theirs = (time.process_time() - start) / (len(some) * TRIALS) * needed * len(table)
             rows.append(
                 {
                     "job": f"performance surface, {targets} of {SIZE} items",

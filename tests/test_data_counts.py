@@ -77,6 +77,13 @@ def test_a_model_of_another_task_is_refused_before_any_work(tmp_path):
         oz.simulate("mean_EP", like=oz.make_design(1, 10))
 
 
+def test_signal_detection_is_simulated_in_the_conditions_of_a_table():
+    table = pd.DataFrame({"condition": ["easy", "hard"], "d_prime": [8, 0], "criterion": 0})
+    trials = oz.simulate("signal_detection", table, subjects=1, trials=400, base_rate=0.25)
+    assert trials.table["target_present"].mean() == 0.25
+    assert summarise(trials)["proportion_correct"].tolist() == pytest.approx([1, 0.5], abs=0.07)
+
+
 def test_all_is_still_the_twenty():
     assert [model.name for model in observers("all")] == list(DISSERTATION)
     assert len(DISSERTATION) == 20

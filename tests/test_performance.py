@@ -7,7 +7,9 @@ from typer.testing import CliRunner
 
 import observerzoo as oz
 from observerzoo.cli import app
+from observerzoo.likelihood.eager import decisions
 from observerzoo.models.search import largest_ratio, threshold
+from observerzoo.models.zoo import RULES
 from observerzoo.reports import ideal
 
 
@@ -103,6 +105,19 @@ def test_no_rule_beats_the_ideal_counter(low, step, base_rate, efficiency):
     lights["quantum_efficiency"] = [efficiency, 1]
     assert correct("photon_criterion", **lights, count_threshold=range(60)).max() <= best
     assert max(*correct("photon_matching", **lights), *correct("photon_ml", **lights)) <= best
+
+
+@pytest.mark.parametrize("rule", [rule for rule in RULES.values() if not rule.exact])
+def test_many_displays_at_once_match_one_at_a_time(rule):
+    rng = np.random.default_rng(0)
+    x, precision = rng.normal(0, 12, (3, 9000)), rng.gamma(2, 0.05, (3, 9000))
+    known = {"sigma_s": 15, "rho": 0.4, "assumed_sigma_s": 12, "assumed_correlation": 0.6}
+    known |= {"noise_correlation": 0.3, "distractor_mean": 2, "n_targets": 2, "rho_values": (0, 1)}
+    found = decisions(rule, x, precision, known)
+    for i in (0, 8191, 8999):
+        own = known | {"x": x[:, i], "precision": precision[:, i]}
+        expected = rule.function(*(own[name] for name in rule.arguments))
+        assert found[i] == pytest.approx(expected, abs=1e-3)
 
 
 def test_own_rules_see_targets_in_every_place_and_may_branch():

@@ -169,7 +169,8 @@ def test_search_efficiency_is_one_only_with_true_beliefs(study_folder, monkeypat
 
 def test_hecht_shlaer_and_pirenne(data_folder):
     result = fit(data_folder / "hecht_1942.csv", "frequency_of_seeing", method="mle")
-    found = result.parameters.set_index("subject").loc[["SH-R1", "SH-R2", "SS-R1", "SS-R2", "MHP-R1"]]
+    order = ["SH-R1", "SH-R2", "SS-R1", "SS-R2", "MHP-R1"]
+    found = result.parameters.set_index("subject").loc[order]
     assert found["count_threshold"].tolist() == [8, 6, 7, 10, 4]
     assert found["quantum_efficiency"].round(4).tolist() == [0.0571, 0.0523, 0.0784, 0.1023, 0.0298]
 

@@ -29,6 +29,8 @@ def design_for(task: Task, **design: Any) -> Trials:
     """
     own = [name for name in task.stimulus if name in STIMULI]
     allowed = inspect.signature(make_design).parameters if task.has_displays else own
+    if "target_present" in task.stimulus:
+        allowed = [*own, "base_rate"]
     if unknown := [name for name in design if name not in (*allowed, "subjects", "trials", "seed")]:
         raise InputError(f"{unknown[0]} has no meaning in {task.title}. Leave it out.")
     if task.has_displays:
@@ -49,6 +51,8 @@ def _counted(
     each = trials if "intensity" in kinds else trials * len(kinds)
     if subjects * each > MAX_ROWS:
         raise InputError(f"The design is over the limit of {MAX_ROWS:,} trials. Ask for fewer.")
+    if "base_rate" in kinds and not kinds["base_rate"].between(0, 1, "neither").all():
+        raise InputError("base_rate must be a probability between 0 and 1.")
     rng = np.random.default_rng(seed)
     turn = rng.permuted(np.tile(np.arange(each), (subjects, 1)), axis=1).ravel()
     table = kinds.iloc[turn % len(kinds)].assign(subject=np.arange(subjects).repeat(each) + 1)

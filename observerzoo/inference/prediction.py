@@ -126,7 +126,12 @@ def _design_for(
         design = design | {"rho": sorted(rho.unique())}
     trials = default_design(chosen, seed=seed, **design)
     labels = dict(zip(trials.subjects, named or trials.subjects, strict=True))
-    return Trials(trials.table.assign(subject=trials.table["subject"].map(labels).astype(str)))
+    rows = trials.table.assign(subject=trials.table["subject"].map(labels).astype(str))
+    if table is not None and "condition" in table and chosen.rule.exact and "low_mean" not in rows:
+        # Here a condition is only a name, so each gets the same trials.
+        parts = [rows.assign(condition=name) for name in table["condition"].unique()]
+        rows = pd.concat(parts, ignore_index=True)
+    return Trials(rows)
 
 
 def _bind(

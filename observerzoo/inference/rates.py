@@ -26,7 +26,7 @@ type Point = Mapping[str, Any]
 REPLICATES = 16
 """Independently scrambled Sobol sets. Their scatter is the Monte Carlo error."""
 
-_CHUNK = 1 << 14
+_CHUNK = 1 << 17
 
 
 def rates(observer: Observer, points: Sequence[Point], draws: int, seed: Any) -> Array:
@@ -90,7 +90,7 @@ def _dimensions(size: int, precision: str) -> int:
 
 
 def _batches(size: int, precision: str, each: int, seed: Any) -> Iterator[tuple[range, Random]]:
-    """Whole small replicates together, or parts of a large one, so that arrays stay in cache."""
+    """Whole small replicates together, or parts of a large one, which bounds the memory."""
     rng, together = (
         generator("performance", size, seed),
         int(np.clip(_CHUNK // each, 1, REPLICATES)),

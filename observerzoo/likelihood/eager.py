@@ -9,36 +9,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from observerzoo.errors import InputError
+from observerzoo.likelihood.record import LIMITS, Operand, Record
+from observerzoo.likelihood.standins import recordable
 from observerzoo.likelihood.tracing import Traced
 from observerzoo.models.records import is_built_in
 from observerzoo.models.rule import Rule
 
-_LOGIC = {"bitwise_and": np.logical_and, "bitwise_or": np.logical_or, "invert": np.logical_not}
-
-
-class _Values:
-    """One of a rule's numbers, for every display. NumPy would look inside a bare array."""
-
-    __slots__ = ("array",)
-
-    def __init__(self, array: NDArray[Any]) -> None:
-        self.array = array
-
-
-class _AtOnce:
-    """Stands in for a `Record`, and does each step where that would write it down."""
-
-    def __init__(self, kind: type) -> None:
-        self.kind = kind
-
-    def apply(self, operation: str, *operands: Any) -> Any:
-        arrays = [x.array if isinstance(x, _Values) else float(x) for x in operands]
-        step = _LOGIC.get(operation) or getattr(np, operation, None) or getattr(special, operation)
-        result = step(*arrays)
-        return _Values(result.astype(self.kind, copy=False)) if np.ndim(result) else float(result)
+_CHUNK = 8192
+"""Displays in one pass through the steps: few enough for their values to stay in cache."""
+_PROBES = 32
 
 
 def decisions(rule: Rule, x: Any, precision: Any, known: Mapping[str, Any]) -> NDArray[Any]:
@@ -46,27 +27,72 @@ def decisions(rule: Rule, x: Any, precision: Any, known: Mapping[str, Any]) -> N
 
     `precision` may be one number for all. `known` has the rule's other arguments.
     """
-    # Our own rules are written to stay within float32, which is twice as fast.
-    record: Any = _AtOnce(np.float32 if is_built_in(rule) else np.float64)
-    names, function = rule.arguments, rule.function
+    record, names, function = Record(), rule.arguments, rule.function
     assert function is not None
+    inputs: dict[str, Any] = {}
 
-    def call(x: Any, precision: Any) -> Any:
+    def call(function: Any, x: Any, precision: Any) -> Any:
         given = {**known, "x": x, "precision": precision}
         return function(**{name: given[name] for name in names})
 
-    def items(rows: Any) -> Traced:
-        return Traced(record, [_Values(np.asarray(row, record.kind)) for row in rows])
+    def items(name: str, rows: Any) -> Any:
+        if not np.ndim(rows):
+            return np.full(len(x), rows)
+        inputs.update({f"{name}{i}": row for i, row in enumerate(rows)})
+        return Traced(record, [record.input(f"{name}{i}") for i in range(len(rows))])
+
+    def run() -> Operand:
+        result = call(recordable(function, record), items("x", x), items("precision", precision))
+        return record.operand(result.items.item() if isinstance(result, Traced) else result)
+
+    def one_by_one(count: int | None) -> NDArray[np.float64]:
+        pairs = np.array([rows[:, :count] for rows in np.broadcast_arrays(x, precision)], float)
+        return np.array([call(function, *display) for display in pairs.transpose(2, 0, 1)], float)
 
     with np.errstate(all="ignore"):
-        try:
-            equal = np.ndim(precision) == 0
-            result = call(items(x), np.full(len(x), precision) if equal else items(precision))
-            values = result.items.item().array
-        except (TypeError, AttributeError, IndexError, ValueError):
-            # The rule branches, or cannot be recorded, so it sees one display at a time.
-            each = np.transpose(np.broadcast_arrays(x, precision), (2, 0, 1)).astype(float)
-            values = np.array([call(*display) for display in each], float)
+        if is_built_in(rule):
+            values = _in_float32(record, run(), inputs)
+        else:
+            try:
+                result = record.explore(run)
+                values = np.hstack([record.evaluate(result, part) for part in _chunks(inputs)])
+                same = np.allclose(values[:_PROBES], one_by_one(_PROBES), equal_nan=True)
+            except Exception:  # A fault of the rule's own comes up again below.
+                same = False
+            if not same or len(values) != x.shape[1]:
+                values = one_by_one(None)
     if np.isnan(values).any():
         raise InputError(f"Rule {rule.name} gave NaN. Run check_rule on it.")
     return values
+
+
+def _chunks(inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
+    starts = range(0, len(inputs["x0"]), _CHUNK)
+    return [{name: row[start : start + _CHUNK] for name, row in inputs.items()} for start in starts]
+
+
+def _in_float32(record: Record, result: Operand, inputs: Mapping[str, Any]) -> NDArray[np.float32]:
+    """`Record.evaluate` for our own rules, which keep within float32, reusing a few arrays."""
+    needed = record.needed([result])
+    last_use = {operand: name for name in needed for operand in record.steps[name][1]}
+    arrays: dict[Operand, Any] = {}
+    spare, plan, loads = list[Any](), [], []
+    for name in needed:
+        operation, operands = record.steps[name]
+        spare += [arrays[o] for o in set(operands) if o in arrays and last_use[o] == name]
+        arrays[name] = spare.pop() if spare and operands else np.ones(_CHUNK, np.float32)
+        if operands:
+            given = [arrays[o] if o in arrays else np.array(o, np.float32) for o in operands]
+            step = np.positive if operation in LIMITS else getattr(np, operation)
+            plan.append((step, given, arrays[name]))
+        else:
+            loads.append((operation, arrays[name]))
+    parts = []
+    for part in _chunks(inputs):
+        count = len(part["x0"])
+        for source, array in loads:
+            array[:count] = part[source]
+        for step, given, out in plan:
+            step(*given, out=out)
+        parts.append(arrays[result][:count].copy())
+    return np.concatenate(parts)

@@ -10,7 +10,7 @@ from scipy import special
 _LARGEST = 3e38
 
 
-def log_sum_exp(a: Any, axis: int | None = None, b: Any = 1, keepdims: bool = False) -> Any:
+def log_sum_exp(a: Any, axis: int | None = None, b: Any = 1, keepdims: Any = False) -> Any:
     """log Σ b·exp(a). The shift is kept finite, as ∞ − ∞ would be NaN."""
     top = np.clip(np.max(a, axis, keepdims=True), -_LARGEST, _LARGEST)
     total = np.sum(np.exp(a - top) * b, axis, keepdims=keepdims)
@@ -32,13 +32,13 @@ def _log_add_exp(a: Any, b: Any) -> Any:
 
 
 def _reduction(ufunc: Any) -> Callable[..., Any]:
-    def over(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+    def over(a: Any, axis: int | None = None, *, keepdims: Any = False) -> Any:
         return ufunc.reduce(np.ravel(a) if axis is None else a, axis=axis or 0, keepdims=keepdims)
 
     return over
 
 
-def _mean(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
+def _mean(a: Any, axis: int | None = None, *, keepdims: Any = False) -> Any:
     return np.sum(a, axis, keepdims=keepdims) / (a.size if axis is None else a.shape[axis])
 
 

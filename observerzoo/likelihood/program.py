@@ -60,9 +60,14 @@ class Program:
         """Of `prepare` and `decide`, which are compiled on first use and kept on disk."""
         with _compiling:
             if self.key not in _compiled:
-                module, how = load(self.source), (self.set_size, self.rows, self.method == "numba")
-                slow = self.stepwise and stepwise_function(*self.stepwise, *how)
-                _compiled[self.key] = module.prepare, slow or module.decide
+                module = load(self.source)
+                if self.stepwise:
+                    rule, plan = self.stepwise
+                    compiled = self.method == "numba"
+                    decide = stepwise_function(rule, plan, self.set_size, self.rows, compiled)
+                else:
+                    decide = module.decide
+                _compiled[self.key] = module.prepare, decide
         return _compiled[self.key][0].address, _compiled[self.key][1].address
 
 

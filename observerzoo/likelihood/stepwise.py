@@ -53,7 +53,7 @@ def stepwise_function(function: Any, plan: Plan, size: int, rows: int, compiled:
 
 def _compilable(value: Any) -> Callable[..., Any]:
     value = _log_sum_exp if value is special.logsumexp else value
-    options = {"error_model": "numpy", "boundscheck": True}
+    options: dict[str, Any] = {"error_model": "numpy", "boundscheck": True}
     return numba.njit(**options)(value) if inspect.isfunction(value) else value
 
 

@@ -25,6 +25,7 @@ class Check:
     share their draws, which cancels much of that noise; groups differ, which averages the offset's.
     """
 
+    points: Array  # [point, slot], on the link scale
     table: Array  # [cell, point]: the table's log-likelihoods
     probabilities: list[Array]  # for each cell, of the responses given: [replicate, point, trial]
 
@@ -78,7 +79,9 @@ def check_table(
     if cells[0].exact:
         # Replicates of a closed form agree.
         parts = [observed(c, c.likelihood.probabilities(c.values(linked), 0, None)) for c in cells]
-        return Check(tabulated, [np.broadcast_to(p, (2, len(linked), len(p.T))) for p in parts])
+        return Check(
+            linked, tabulated, [np.broadcast_to(p, (2, len(linked), len(p.T))) for p in parts]
+        )
     draws = share * draws_at(cells[0], FINE, table.trials) / 8
     efforts = [effort(cell, cell.values(linked[:: len(linked) // 8]), table.seed) for cell in cells]
     replicates: list[list[Array]] = [[] for _ in cells]
@@ -90,7 +93,7 @@ def check_table(
                     for g, group in enumerate(groups)
                 ]
                 own.append(observed(cell, np.concatenate(parts)))
-        check = Check(tabulated, [np.array(own) for own in replicates])
+        check = Check(linked, tabulated, [np.array(own) for own in replicates])
         variance, uncertainty = check.variance
         if not variance - 2 * uncertainty < MAX_TABLE_ERROR**2 < variance + uncertainty:
             break

@@ -57,8 +57,7 @@ def polish(
     first, objective = table.cells[0], _Objective(prior)
     broad = Mixture.normal(*single_subject_prior(first.layout))
     rng, (margin, most) = generator("polish", first.subject, table.seed, level), _CONTENDING[level]
-    scale = np.sqrt(broad.covariances[0].diagonal() / (1 + table.trials / 100))
-    optima = np.array([objective.climb(table, start, scale) for start in starts])
+    optima = climb(table, starts, prior)
     for _ in range(_MOST_PASSES):
         # A peak that loses now is kept for later, since those above it may prove false.
         optima = objective.distinct(table, optima)
@@ -74,12 +73,27 @@ def polish(
                 table = table.mend(cloud, level, probes=1)
         if table is before:
             break
-        higher = np.array([objective.climb(table, peak, scale) for peak in optima[:count]])
+        higher = climb(table, optima[:count], prior)
         # Leaving the patches for a trifle would be to chase their noise along a flat ridge.
         gain = objective(table, higher)[0] - objective(table, optima[:count])[0]
         moves = ~table.uncovered(higher, level).any(0) | (gain > _TRIFLE)
         optima[:count][moves] = higher[moves]
     return table, objective.distinct(table, optima)[:count]
+
+
+def climb(table: Table, starts: Array, prior: Mixture | None = None) -> Array:
+    """The local optimum above each start, within the bounds."""
+    objective, covariance = _Objective(prior), single_subject_prior(table.cells[0].layout)[1]
+    scale = np.sqrt(covariance.diagonal() / (1 + table.trials / 100))
+
+    def loss(scaled: Array) -> tuple[float, Array]:
+        values, gradients = objective(table, scaled[None] * scale)
+        return -values[0], -gradients[0] * scale
+
+    bounds = table.surface.bounds[:, :2] / scale[:, None]
+    options = {"ftol": 1e-7, "gtol": 1e-3, "maxfun": 300}
+    ends = [minimize(loss, x, jac=True, bounds=bounds, options=options).x for x in starts / scale]
+    return np.array(ends) * scale
 
 
 def around(table: Table, peaks: Array, prior: Mixture) -> Mixture:
@@ -109,15 +123,6 @@ class _Objective:
         mean, precision = self._prior
         pull = (points - mean) @ precision
         return values - ((points - mean) * pull).sum(1) / 2, gradients - pull
-
-    def climb(self, table: Table, start: Array, scale: Array) -> Array:
-        def loss(scaled: Array) -> tuple[float, Array]:
-            values, gradients = self(table, scaled[None] * scale)
-            return -values[0], -gradients[0] * scale
-
-        bounds = table.surface.bounds[:, :2] / scale[:, None]
-        options = {"ftol": 1e-7, "gtol": 1e-3, "maxfun": 300}
-        return minimize(loss, start / scale, jac=True, bounds=bounds, options=options).x * scale
 
     def distinct(self, table: Table, optima: Array) -> Array:
         """Best first, without those that no valley parts from a better one."""

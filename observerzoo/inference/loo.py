@@ -1,7 +1,7 @@
 """Pointwise log-likelihoods by direct simulation, and PSIS-LOO over trials.
 
 A table gives only a cell's total, so each trial is simulated at a few hundred posterior draws, all
-with the same few random numbers. The table's check has simulated some of those draws precisely,
+with the same few random numbers. The table's check has simulated a few more draws precisely,
 which measures the noise that is left and so removes its effect on LOO.
 """
 
@@ -19,8 +19,8 @@ from observerzoo.likelihood.table import Table
 
 type Array = NDArray[np.float64]
 
-LOO_DRAWS = 12 * POINTS
-"""Posterior draws with pointwise log-likelihoods; every 12th is one of the check's points."""
+LOO_DRAWS = 384
+"""Posterior draws with pointwise log-likelihoods."""
 
 _SIMULATIONS = 256
 
@@ -39,7 +39,7 @@ def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
     """At LOO_DRAWS link-scale points, shaped [draw, slot]."""
     if table.cells[0].exact:
         return _exactly(table, linked)
-    stride, total = LOO_DRAWS // POINTS, check.table.sum(0)
+    total, points = check.table.sum(0), np.vstack([linked, check.points])
     # Draws from the table's posterior, not the true one, shift the mean log-likelihood by this.
     tilt = np.cov(total, check.residuals)[0, 1] + max(check.variance[0], 0)
     variance = check.correction[1] ** 2 + total.var() * check.residuals.var() / POINTS
@@ -47,12 +47,12 @@ def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
     for cell, precise in zip(table.cells, check.probabilities, strict=True):
         more = effort(cell, cell.values(linked[:: LOO_DRAWS // 8]), table.seed)
         rough = observed(
-            cell, simulate(cell, cell.values(linked), _SIMULATIONS * more, ("loo", table.seed))
+            cell, simulate(cell, cell.values(points), _SIMULATIONS * more, ("loo", table.seed))
         )
         # Counts of few draws tie, and no Pareto tail can be fitted to ties: spread them by a step.
-        step = np.minimum(0.7 / (_SIMULATIONS * more * rough * (1 - rough)), 0.05)
+        step = np.minimum(0.7 / (_SIMULATIONS * more * rough * (1 - rough)), 0.05 + 0.25 * rough**8)
         odds = logit(rough) + step * generator("ties", cell.name).standard_normal(rough.shape)
-        rough, exact = expit(odds[::stride]), precise.mean(0)
+        odds, rough, exact = odds[:LOO_DRAWS], expit(odds[LOO_DRAWS:]), precise.mean(0)
         gap = np.log(rough / exact)
         variance += gap.sum(1).var() / POINTS
         own_noise = (precise.var(0, ddof=1) / exact**2).mean(0) / len(precise)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from observerzoo.inference.climbing import find_peaks, polish
+from observerzoo.inference.climbing import climb, find_peaks, polish
 from observerzoo.inference.exact_maximum import Whole, climb_exactly
 from observerzoo.inference.locating import explore
 from observerzoo.likelihood import direct
@@ -38,15 +38,13 @@ class Maximum:
 
 
 def maximise(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Maximum:
-    population = explore(table or Table.coarse(cells, seed))
+    coarse = table or Table.coarse(cells, seed)
+    population = explore(coarse)
     if cells[0].exact:
         linked, on_bound, whole, value = climb_exactly(cells, population.linked)
         error = 0.0
     else:
-        table, optima = find_peaks(population)
-        # The table only has to find the place: the value there is simulated directly.
-        table, optima = polish(replace(table, thrift=0.25), optima, FINE)
-        (linked, on_bound), whole = _to_bounds(table, optima[0]), [{} for _ in cells]
+        (linked, on_bound), whole = _summit(coarse, *find_peaks(population)), [{} for _ in cells]
         value, error = direct.log_likelihood(cells, linked, ERROR, ("maximum", seed))
     used = np.any([cell.mapping[0].any(0) for cell in cells], axis=0)
     p_present = [
@@ -55,6 +53,24 @@ def maximise(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Ma
         for stream in [("curves", cell.name, seed)]
     ]
     return Maximum(linked, on_bound & used, used, value, error, p_present, whole)
+
+
+def _summit(coarse: Table, table: Table, peaks: Array) -> tuple[Array, NDArray[np.bool_]]:
+    """The best of the peaks, judged by direct simulation, as rough tables err by several nats."""
+
+    def score(linked: Array, error: float) -> float:
+        return direct.log_likelihood(table.cells, linked, error, ("judge", table.seed))[0]
+
+    # The coarse table errs differently, so it may see further along a ridge.
+    starts = np.vstack([peaks[:3], climb(coarse, peaks[:1])])
+    scores = np.array([score(start, 0.5) for start in starts])
+    # The table only has to find the place: the value there is simulated directly.
+    table, found = replace(table, thrift=0.25), []
+    for i in np.argsort(-scores)[:2]:
+        if not found or (scores[i] > scores.max() - 2 and table.uncovered(starts[[i]], FINE).any()):
+            table, (best, *_) = polish(table, starts[[i]], FINE)
+            found.append(_to_bounds(table, best))
+    return max(found, key=lambda peak: score(peak[0], ERROR)) if len(found) > 1 else found[0]
 
 
 def _to_bounds(table: Table, linked: Array) -> tuple[Array, NDArray[np.bool_]]:

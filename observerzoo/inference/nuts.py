@@ -57,12 +57,14 @@ class Run:
         r_hat = float(array_stats.rhat(values).max())
         bulk = float(array_stats.ess(values, method="bulk").min())
         divergences = int(self.statistics["diverging"].sum())
+        mixed = r_hat <= MAX_R_HAT and bulk >= MIN_ESS
         return {
             "r_hat": r_hat,
             "ess_bulk": bulk,
             "ess_tail": float(array_stats.ess(values, method="tail", prob=(0.05, 0.95)).min()),
             "divergences": divergences,
-            "converged": r_hat <= MAX_R_HAT and bulk >= MIN_ESS and divergences == 0,
+            "mixed": mixed,
+            "converged": mixed and divergences == 0,
         }
 
 

@@ -130,7 +130,7 @@ def _first_attempt(
     linked = layout.confine(run.flat("latent")[checked]).swapaxes(0, 1)
     checks = list(map(check_table, [s.table for s in posterior.subjects], linked, repeat(seed)))
     diagnostics = run.diagnostics() | {"table_error": max(check.error for check in checks)}
-    return Sampled(posterior, run, alone, checks, checked, diagnostics)
+    return Sampled(posterior, run, alone, checks, diagnostics)
 
 
 def _bayesian_scores(layout: Layout, sampled: Sampled, seed: int) -> dict[str, float]:
@@ -171,15 +171,23 @@ def _ranks(layout: Layout, sampled: Sampled, study: Study) -> dict[str, int]:
     assert truth.latent is not None
     kept, chosen = spaced(run, RANK_DRAWS), study.index % len(truth.linked)
     latent = np.concatenate([truth.latent[None], run.flat("latent")[kept]])
-    log_likelihood = np.zeros(len(latent))
-    for subject, own in zip(posterior.subjects, layout.confine(latent).swapaxes(0, 1), strict=True):
-        for cell in subject.table.cells:
-            stream = ("ranks", cell.name, study.seed)
-            p = cell.likelihood.probabilities(cell.values(own), _RANK_SIMULATIONS, stream)
-            log_likelihood += np.log(observed(cell, p)).sum(1)
+    pairs = zip(posterior.subjects, layout.confine(latent).swapaxes(0, 1), strict=True)
+    log_likelihood = sum(_log_likelihood(subject.table, own) for subject, own in pairs)
     group = np.vstack([truth.group, run.flat("group")[kept]])  # type: ignore[list-item]
     values = np.column_stack([log_likelihood, latent[:, chosen], group])
     names = ["log_likelihood", *map(layout.label, layout.slots)]
     for term in posterior.terms:
         names += [f"{term.name}[{label}]" for label in term.labels] or [term.name]
     return dict(zip(names, (values[1:] < values[0]).sum(0).tolist(), strict=True))
+
+
+def _log_likelihood(table: Table, linked: Array) -> Any:
+    """By direct simulation, with the same draws at every point. A closed form needs none."""
+    if table.cells[0].exact:
+        return table.log_likelihood(linked)[0]
+    total = 0
+    for cell in table.cells:
+        stream = ("ranks", cell.name, table.seed)
+        p = cell.likelihood.probabilities(cell.values(linked), _RANK_SIMULATIONS, stream)
+        total += np.log(observed(cell, p)).sum(1)
+    return total

@@ -1,6 +1,6 @@
 """From trials to a converged posterior on a table that has been checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count, repeat
 from typing import Any
@@ -38,13 +38,12 @@ _UNCOVERED = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """`alone` is each subject under the single-subject prior; `checked` indexes the flat draws."""
+    """`alone` is each subject under the single-subject prior."""
 
     posterior: Posterior
     run: Run
     alone: Sequence[Located]
     checks: Sequence[Check]
-    checked: NDArray[np.intp]
     diagnostics: dict[str, Any]
 
 
@@ -63,35 +62,50 @@ def locate(
 
 
 def converge(
-    posterior: Posterior, stream: Any, workers: Workers, name: str
+    posterior: Posterior,
+    stream: Any,
+    workers: Workers,
+    name: str,
+    improve: Callable[[Posterior, Run], Posterior | None] = lambda posterior, run: None,
 ) -> tuple[Posterior, Run, dict[str, Any]]:
-    """Sample until the tables hold the draws and the chains agree, or the limits are reached."""
+    """Sample until the tables hold the draws and the chains agree, or the limits are reached.
+
+    `improve` sees each run whose chains agree, and may give a better posterior to sample instead.
+    """
     layout, level, growths = posterior.subjects[0].table.cells[0].layout, 0, 0
+    effort = EFFORTS[0]
     for attempt in count():
-        run = sample(posterior, EFFORTS[level], (stream, attempt), workers, f"{name}: sampling")
-        diagnostics = run.diagnostics() | {"effort": level}
-        latent = run.flat("latent")[:: run.log_density.size // 2000].swapaxes(0, 1)
+        run = sample(posterior, effort, (stream, attempt), workers, f"{name}: sampling")
+        diagnostics, last = run.diagnostics() | {"effort": level}, level == len(EFFORTS) - 1
+        latent = run.flat("latent")[:: max(run.log_density.size // 2000, 1)].swapaxes(0, 1)
         outside = max(
             subject.table.uncovered(layout.confine(own), FINE).mean(1).max()
             for subject, own in zip(posterior.subjects, latent, strict=True)
         )
-        if outside > 2 * _UNCOVERED and growths < _MOST_GROWTHS:
-            growths += 1
-        elif not diagnostics["converged"] and level + 1 < len(EFFORTS):
-            level += 1
-        else:
+        growing = outside > 2 * _UNCOVERED and growths < _MOST_GROWTHS
+        growths += growing
+        better = improve(posterior, run) if not growing and (diagnostics["mixed"] or last) else None
+        if not (growing or better) and (diagnostics["converged"] or last):
             break
-        priors = posterior.predictive(run.flat("group"))
-        subjects = workers.map(f"{name}: adapting", _adapt, posterior.subjects, priors, latent)
+        if not (growing or diagnostics["converged"] or last):
+            level += 1
+            # Divergences alone call for smaller steps, and not for more draws.
+            draws = effort.draws if diagnostics["mixed"] else EFFORTS[level].draws
+            effort = replace(EFFORTS[level], draws=draws)
+        priors, subjects = posterior.predictive(run.flat("group")), (better or posterior).subjects
+        tables = [subject.table for subject in subjects]
+        if growing:
+            tables = workers.map(
+                f"{name}: growing the table", _grow, tables, layout.confine(latent)
+            )
+        modes = workers.map(f"{name}: adapting", Mixture.fit, latent)
+        subjects = list(map(Located, tables, priors, modes))
         posterior = replace(posterior, subjects=subjects).framed(run.flat("positions"))
     return posterior, run, diagnostics
 
 
-def _adapt(subject: Located, prior: Mixture, latent: Array) -> Located:
-    """Grow the table to hold the draws, and describe the modes by them."""
-    linked = subject.table.cells[0].layout.confine(latent)
-    table = subject.table.cover(linked, FINE, _UNCOVERED).mend(linked, FINE)
-    return replace(subject, table=table, prior=prior, modes=Mixture.fit(latent))
+def _grow(table: Table, linked: Array) -> Table:
+    return table.cover(linked, FINE, _UNCOVERED).mend(linked, FINE)
 
 
 def sample_posterior(
@@ -104,24 +118,41 @@ def settle(posterior: Posterior, alone: Sequence[Located], seed: Any, workers: W
     """Sample, check the tables, and refine them and sample again while they are too rough."""
     layout = posterior.subjects[0].table.cells[0].layout
     name = layout.observer.name
-    for refinements in range(MOST_REFINEMENTS + 1):
-        posterior, run, diagnostics = converge(posterior, (seed, refinements), workers, name)
+    checks: dict[Any, Check] = {}
+    refinements = 0
+
+    def refine(posterior: Posterior, run: Run) -> Posterior | None:
+        nonlocal refinements
         linked = layout.confine(run.flat("latent")).swapaxes(0, 1)
-        checked = spaced(run, POINTS)
-        checks = workers.map(
-            f"{name}: checking the table",
-            check_table,
-            [subject.table for subject in posterior.subjects],
-            linked[:, checked],
-            repeat(("check", seed, refinements)),
-        )
-        worst = max(check.error for check in checks)
-        if worst <= MAX_TABLE_ERROR or refinements == MOST_REFINEMENTS:
-            break
-        subjects = workers.map(f"{name}: refining", _refine, posterior.subjects, checks, linked)
-        posterior = replace(posterior, subjects=subjects)
-    diagnostics |= {"table_error": worst, "refinements": refinements}
-    return Sampled(posterior, run, alone, checks, checked, diagnostics)
+        tables = [subject.table for subject in posterior.subjects]
+        # A table that has not changed keeps its check, as its posterior is all but the same.
+        fresh = [i for i, table in enumerate(tables) if _version(table) not in checks]
+        label, stream = f"{name}: checking the table", repeat(("check", seed, refinements))
+        points, unchecked = linked[fresh][:, spaced(run, POINTS)], [tables[i] for i in fresh]
+        made = workers.map(label, check_table, unchecked, points, stream)
+        checks.update(zip(map(_version, unchecked), made, strict=True))
+        own = [checks[_version(table)] for table in tables]
+        if max(check.error for check in own) <= MAX_TABLE_ERROR or refinements == MOST_REFINEMENTS:
+            return None
+        refinements += 1
+        subjects = list(posterior.subjects)
+        rough = [i for i, check in enumerate(own) if check.error > MAX_TABLE_ERROR]
+        arguments = [[column[i] for i in rough] for column in (subjects, own, linked)]
+        for i, refined in zip(
+            rough, workers.map(f"{name}: refining", _refine, *arguments), strict=True
+        ):
+            subjects[i] = refined
+        return replace(posterior, subjects=subjects)
+
+    posterior, run, diagnostics = converge(posterior, seed, workers, name, refine)
+    final = [checks[_version(subject.table)] for subject in posterior.subjects]
+    diagnostics |= {"table_error": max(check.error for check in final), "refinements": refinements}
+    return Sampled(posterior, run, alone, final, diagnostics)
+
+
+def _version(table: Table) -> tuple[str, int]:
+    """Tables only gain patches, and lose their identity on the way to a worker."""
+    return table.cells[0].subject, sum(map(len, table.patches))
 
 
 def spaced(run: Run, count: int) -> NDArray[np.intp]:
@@ -130,9 +161,7 @@ def spaced(run: Run, count: int) -> NDArray[np.intp]:
 
 
 def _refine(subject: Located, check: Check, linked: Array) -> Located:
-    """Refine the cells that matter. A near miss is refined too, lest it fail the next check."""
-    if check.error < 0.8 * MAX_TABLE_ERROR:
-        return subject
+    """Refine the cells that matter."""
     table, variances = subject.table, check.cell_variances
     for index in np.flatnonzero(variances >= variances.mean() / 2).tolist():
         # A small error is mostly noise, which the next level's draws reduce; a large one is not.

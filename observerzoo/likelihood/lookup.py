@@ -4,7 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, register_jitable
 
 from observerzoo.likelihood.axes import EXPONENTIAL, PROPORTION
 from observerzoo.likelihood.compiled import inline, jit
@@ -31,17 +33,19 @@ class Workspace(NamedTuple):
     """Scratch for one thread."""
 
     vectors: Any  # [the rows named below, axis]
-    basis: Any  # [axis, (weight, slope / weight), 4]
-    stencil: Any  # [corner, (weight, log-odds, remainder)]
-    offsets: Any  # [corner]
+    basis: Any  # [axis, (weight, slope), 4]
+    used: Any  # [axis that a patch has, (its index, its stride)]
+    offsets: Any  # [run of coefficients]
+    partial: Any  # [axis, run, 8], flattened
 
 
 @register_jitable
 def workspace(surface: Surface) -> Workspace:
     axes = len(surface.axes)
-    corners = 4 ** (axes - 1)
+    runs = 4 ** max(axes - 2, 0)
+    used, offsets = np.zeros((axes, 2), np.int64), np.zeros(runs, np.int64)
     vectors, basis = np.zeros((6, axes)), np.zeros((axes, 2, 4))
-    return Workspace(vectors, basis, np.zeros((corners, 3)), np.zeros(corners, np.uint64))
+    return Workspace(vectors, basis, used, offsets, np.zeros(axes * runs * 8))
 
 
 _POINT, _STRETCH, _SLOPE, _FADING, _LEFT, _TOTAL = range(6)
@@ -102,15 +106,52 @@ def _weight(surface: Surface, vectors: Any, patch: int) -> float:
     return weight
 
 
+@intrinsic
+def _blend(
+    context: Any, out: Any, at: Any, source: Any, start: Any, stride: Any, weights: Any
+) -> Any:
+    """out[at:][:8] = Σ_i weights[i] · source[start + i · stride:][:8], as one vector.
+
+    numba would take eight scalar steps, and a table of six axes needs hundreds of these.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def eight(position: int, offset: Any) -> Any:
+            array = context.make_array(signature.args[position])
+            element = builder.gep(array(context, builder, arguments[position]).data, [offset])
+            kind = ir.VectorType(context.get_data_type(signature.args[position].dtype), 8)
+            return builder.bitcast(element, kind.as_pointer()), kind
+
+        doubles, index = ir.VectorType(ir.DoubleType(), 8), ir.IntType(32)
+        total, offset = doubles(None), arguments[3]
+        for i in range(4):
+            pointer, kind = eight(2, offset)
+            values = builder.fpext(builder.load(pointer, align=4, typ=kind), doubles)
+            weight = builder.extract_value(arguments[5], i)
+            first = builder.insert_element(doubles(None), weight, index(0))
+            spread = builder.shuffle_vector(first, first, ir.VectorType(index, 8)(None))
+            total = builder.fadd(total, builder.fmul(spread, values))
+            offset = builder.add(offset, arguments[4])
+        builder.store(total, eight(0, arguments[1])[0], align=8)
+
+    whole = types.int64
+    return types.void(out, whole, source, whole, whole, types.UniTuple(types.float64, 4)), generate
+
+
+@inline
+def _basis(work: Workspace, axis: int, row: int) -> tuple[float, float, float, float]:
+    basis = work.basis
+    return basis[axis, row, 0], basis[axis, row, 1], basis[axis, row, 2], basis[axis, row, 3]
+
+
 @inline
 def _stencil(surface: Surface, work: Workspace, patch: int) -> tuple[int, int]:
-    """Fill in the B-spline basis, and the offset and weight of each run of four coefficients.
+    """Fill in the B-spline basis, and list the axes that the patch has, the last first.
 
-    Returns the number of runs and the axis along which they lie, or −1 if the patch has no axis.
+    Returns how many there are, and where the nearest coefficients start.
     """
     axes = len(surface.axes)
-    corners, stride, inner = 1, 2, -1
-    work.offsets[0], work.stencil[0, 0] = surface.counts[patch, axes], 1.0
+    used, stride, start = 0, 2, surface.counts[patch, axes]
     for axis in range(axes - 1, -1, -1):
         count = surface.counts[patch, axis]
         if count == 1:
@@ -119,77 +160,74 @@ def _stencil(surface: Surface, work: Workspace, patch: int) -> tuple[int, int]:
         density = (count - 1) / (high - low)
         position = (work.vectors[_POINT, axis] - low) * density
         node = int(min(position, count - 2.0)) if position > 0 else 0
-        t = min(max(position - node, 1e-12), 1 - 1e-12)
-        for i, near, sign in ((0, 1 - t, -density), (3, t, density)):
-            work.basis[axis, 0, i], work.basis[axis, 1, i] = near**3 / 6, sign * 3 / near
-        for i, near, sign in ((1, t, density), (2, 1 - t, -density)):
-            weight = 2 / 3 - near * near * (1 - near / 2)
-            work.basis[axis, 0, i] = weight
-            work.basis[axis, 1, i] = sign * near * (1.5 * near - 2) / weight
-        if inner < 0:
-            inner = axis
-            work.offsets[0] += node * stride
-        else:
-            for corner in range(corners):
-                offset, weight = work.offsets[corner], work.stencil[corner, 0]
-                for i in range(4):
-                    target = np.uint64(i * corners + corner)
-                    work.offsets[target] = offset + np.uint64((node + i) * stride)
-                    work.stencil[target, 0] = weight * work.basis[axis, 0, i]
-            corners *= 4
-        stride *= count + 2
-    return corners, inner
+        t = min(max(position - node, 0.0), 1.0)
+        for outer, inner, near, sign in ((3, 1, t, density), (0, 2, 1 - t, -density)):
+            work.basis[axis, 0, outer] = near**3 / 6
+            work.basis[axis, 1, outer] = sign * near * near / 2
+            work.basis[axis, 0, inner] = 2 / 3 - near * near * (1 - near / 2)
+            work.basis[axis, 1, inner] = sign * near * (1.5 * near - 2)
+        work.used[used, 0], work.used[used, 1] = axis, stride
+        used, start, stride = used + 1, start + node * stride, stride * (count + 2)
+    return used, start
 
 
 @inline
-def _run(coefficients: Any, start: Any, a: float, b: float, c: float, d: float) -> float:
-    two = np.uint64(2)
-    first = a * coefficients[start] + b * coefficients[start + two]
-    return first + c * coefficients[start + two + two] + d * coefficients[start + two + two + two]
+def _contract(table: Any, work: Workspace, used: int, start: int, slopes: bool) -> None:
+    """Sum out every axis but the last, along which four pairs of coefficients lie side by side.
+
+    Row 0 of `partial` then starts with those eight numbers, and row k with their slope along the
+    k-th of the used axes.
+    """
+    partial, width, runs = work.partial, len(work.offsets) * 8, 1
+    work.offsets[0] = start
+    if used == 1:
+        _blend(partial, 0, table, start, 0, (1.0, 0.0, 0.0, 0.0))
+        return
+    for k in range(2, used):
+        for i in range(runs, 4 * runs):
+            work.offsets[i] = work.offsets[i - runs] + work.used[k, 1]
+        runs *= 4
+    axis, stride = work.used[1, 0], work.used[1, 1]
+    weights, derivatives = _basis(work, axis, 0), _basis(work, axis, 1)
+    for run in range(runs):
+        _blend(partial, 8 * run, table, work.offsets[run], stride, weights)
+        if slopes:
+            _blend(partial, width + 8 * run, table, work.offsets[run], stride, derivatives)
+    for k in range(2, used):
+        runs //= 4
+        weights, derivatives = _basis(work, work.used[k, 0], 0), _basis(work, work.used[k, 0], 1)
+        for run in range(runs):
+            if slopes:
+                _blend(partial, k * width + 8 * run, partial, 32 * run, 8, derivatives)
+            for row in range(k if slopes else 1):
+                _blend(partial, row * width + 8 * run, partial, row * width + 32 * run, 8, weights)
+
+
+@inline
+def _along(partial: Any, start: int, weights: tuple[float, float, float, float]) -> float:
+    first = weights[0] * partial[start] + weights[1] * partial[start + 2]
+    return first + weights[2] * partial[start + 4] + weights[3] * partial[start + 6]
 
 
 @inline
 def _spline(surface: Surface, work: Workspace, cell: int, patch: int, slopes: bool) -> float:
     """One patch's log-likelihood. If `slopes`, its gradient by the coordinates goes to _SLOPE."""
-    corners, inner = _stencil(surface, work, patch)
-    table, one, basis = surface.coefficients, np.uint64(1), work.basis
-    odds = remainder = 0.0
-    if inner < 0:
-        odds, remainder = table[work.offsets[0]], table[work.offsets[0] + one]
-        corners = inner = 0
-    a, b, c, d = basis[inner, 0, 0], basis[inner, 0, 1], basis[inner, 0, 2], basis[inner, 0, 3]
-    for corner in range(corners):
-        start = work.offsets[corner]
-        first, second = _run(table, start, a, b, c, d), _run(table, start + one, a, b, c, d)
-        work.stencil[corner, 1], work.stencil[corner, 2] = first, second
-        odds += work.stencil[corner, 0] * first
-        remainder += work.stencil[corner, 0] * second
+    used, start = _stencil(surface, work, patch)
     trials, present = surface.responses[cell, 0], surface.responses[cell, 1]
-    if slopes:
-        pull, along = present - trials / (1 + math.exp(-odds)), 0.0
-        a, b = a * basis[inner, 1, 0], b * basis[inner, 1, 1]
-        c, d = c * basis[inner, 1, 2], d * basis[inner, 1, 3]
-        for corner in range(corners):
-            start, weight = work.offsets[corner], work.stencil[corner, 0]
-            along += weight * (
-                pull * _run(table, start, a, b, c, d) + _run(table, start + one, a, b, c, d)
-            )
-            work.stencil[corner, 1] = weight * (
-                pull * work.stencil[corner, 1] + work.stencil[corner, 2]
-            )
-        # The first axis varies slowest among the corners: sum each out in turn.
-        for axis in range(len(surface.axes)):
-            slope = along if axis == inner else 0.0
-            if axis < inner and surface.counts[patch, axis] > 1:
-                corners //= 4
-                for corner in range(corners):
-                    total = 0.0
-                    for i in range(4):
-                        part = work.stencil[np.uint64(i * corners + corner), 1]
-                        total += part
-                        slope += part * basis[axis, 1, i]
-                    work.stencil[corner, 1] = total
-            work.vectors[_SLOPE, axis] = slope
+    for axis in range(len(surface.axes)):
+        work.vectors[_SLOPE, axis] = 0
+    if used == 0:
+        odds, remainder = float(surface.coefficients[start]), float(surface.coefficients[start + 1])
+    else:
+        _contract(surface.coefficients, work, used, start, slopes)
+        partial, last = work.partial, work.used[0, 0]
+        odds = _along(partial, 0, _basis(work, last, 0))
+        remainder = _along(partial, 1, _basis(work, last, 0))
+        pull = present - trials / (1 + math.exp(-odds)) if slopes else 0.0
+        for k in range(used if slopes else 0):
+            row, weights = k * len(work.offsets) * 8, _basis(work, last, int(k == 0))
+            slope = pull * _along(partial, row, weights) + _along(partial, row + 1, weights)
+            work.vectors[_SLOPE, work.used[k, 0]] = slope
     return remainder + present * odds - trials * softplus(odds)
 
 

@@ -1,4 +1,4 @@
-"""Observers written straight from Gaussian densities, in float64, sharing nothing with the package."""
+"""Observers written straight from Gaussian densities, sharing nothing with the package."""
 
 import numpy as np
 from scipy.special import logit, logsumexp, ndtr

@@ -1,0 +1,101 @@
+"""Wall time and peak memory of each feature in a new process, with empty and warm caches."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import usual
+
+import observerzoo as oz
+
+COMMAND = [sys.executable, "-c", "from observerzoo.cli import main; main()"]
+
+
+def timed(job, arguments, tables, compiled=None):
+    """`arguments` are the command line's, or one string of Python that uses the API."""
+    environment = os.environ | {"OBSERVERZOO_CACHE": str(tables)}
+    environment |= {"NUMBA_CACHE_DIR": str(compiled)} if compiled else {}
+    api = [sys.executable, "-c", f"import observerzoo as oz; {arguments}"]
+    command = api if isinstance(arguments, str) else [*COMMAND, *map(str, arguments)]
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _, status, usage = os.wait4(subprocess.Popen(command, env=environment, **quiet).pid, 0)
+    seconds = time.perf_counter() - start
+    if status:
+        raise RuntimeError(f"{job} failed: {command}")
+    note = f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU; {usage.ru_maxrss / 1e6:.2f} GB"
+    return usual.row(job, seconds, note=note)
+
+
+def real_data():
+    return [oz.fetch_dissertation_data(), "--sigma-s", 15]
+
+
+def main_job():
+    """VP9 on the real data. Empty caches include the compiled code."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        for state in ("empty", "warm"):
+            fit = ["fit", *real_data(), "--model", "VP9", "--out", home / state]
+            yield timed(f"fit VP9, real data, {state} caches", fit, home, home / "compiled")
+        for quick in (["--help"], ["models"], ["check", *real_data()]):
+            yield timed(quick[0], quick, home)
+
+
+def demo():
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        yield timed("demo, empty caches", ["demo", "--out", home / "out"], home, home / "compiled")
+
+
+def features():
+    """Designs unlike the dissertation's, with the code compiled and no tables."""
+    designs = {
+        "pilot": {"subjects": 1, "trials": 100},
+        "large": {"subjects": 16, "trials": 500, "rho": [0.2, 0.8], "sigma_s": 25, "set_size": 6},
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        for size, design in designs.items():
+            data, out = home / f"{size}.csv", home / size
+            oz.simulate("VP8", seed=5, **design).table.to_csv(data, index=False)
+            oz.fit(
+                oz.simulate("VP8", **design | {"subjects": 1, "trials": 10}), "VP8", progress=False
+            )
+            read, estimates = f"oz.read_trials({str(data)!r})", out / "mle_parameters.csv"
+            fit, model = ["fit", data, "--model", "VP8", "--out", out], ["--model", "VP8"]
+            jobs = {
+                "fit": (fit, f"oz.fit({read}, 'VP8')"),
+                "fit by mle": ([*fit, "--method", "mle"], f"oz.fit({read}, 'VP8', method='mle')"),
+                "compare": (["compare", out], f"oz.compare({str(out)!r})"),
+                "report": (["report", out], f"oz.report({str(out)!r})"),
+                "predict": (
+                    ["predict", data, *model, "--parameters", estimates, "--out", out / "p.csv"],
+                    f"oz.predict({read}, 'VP8', {str(estimates)!r})",
+                ),
+                "simulate": (
+                    ["simulate", *model, "--like", data, "--out", out / "s.csv"],
+                    f"oz.simulate('VP8', like={read})",
+                ),
+            }
+            for job, (arguments, code) in jobs.items():
+                yield timed(f"{job}, {size}, command line", arguments, home / "tables")
+                yield timed(f"{job}, {size}, API, warm", code, home / "tables")
+
+
+def study():
+    """The 20 models on the real data, from empty caches."""
+    with tempfile.TemporaryDirectory() as scratch:
+        home = Path(scratch)
+        fit = ["fit", *real_data(), "--model", "all", "--out", home / "out"]
+        jobs = {
+            "220 maximum-likelihood fits": [*fit, "--method", "mle"],
+            "20 hierarchical fits, after those": fit,
+            "compare 20 models": ["compare", home / "out"],
+            "report on 20 models": ["report", home / "out"],
+        }
+        for job, arguments in jobs.items():
+            yield timed(job, arguments, home, home / "compiled")

@@ -1,0 +1,31 @@
+"""Time observerzoo beside the usual method and its peers.
+
+uv run --group peers python benchmarks/run.py [PART ...]
+"""
+
+import argparse
+from importlib import import_module
+
+PARTS = {
+    "simulator": "simulator.run",
+    "fit": "commands.main_job",
+    "demo": "commands.demo",
+    "features": "commands.features",
+    "study": "commands.study",
+    "pybads": "peers.maximum_likelihood",
+    "pyvbmc": "peers.evidence",
+    "surfaces": "performance_surfaces.run",
+    "detection": "signal_detection.run",
+    "scaling": "scaling.run",
+}
+LINE = "| {job} | {ours_seconds:.4g} | {peer} | {peer_seconds:.4g} | {ratio:.4g} | {note} |"
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=list(PARTS), help="all of them by default")
+    parts = parser.parse_args().parts or PARTS
+    print("| Job | Ours (s) | Against | Theirs (s) | Ratio | Note |\n|---|---|---|---|---|---|")
+    for part in parts:
+        module, function = PARTS[part].split(".")
+        for row in getattr(import_module(module), function)():
+            print(LINE.format(**row), flush=True)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import observerzoo as oz
+from observerzoo.data.download import FILE_NAME
 from observerzoo.models.zoo import DISSERTATION
 from observerzoo.reports import published
 
@@ -28,7 +29,7 @@ def test_published_differences_and_counts_on_known_scores():
 
 
 def test_the_rates_of_the_real_experiment(data_folder):
-    rates = published.behaviour(oz.read_trials(oz.fetch_dissertation_data(), sigma_s=15))
+    rates = published.behaviour(oz.read_trials(data_folder / FILE_NAME, sigma_s=15))
     expected = [[0.602, 0.593, 0.606, 0.727], [0.632, 0.598, 0.635, 0.748]]
     np.testing.assert_allclose(rates[["proportion_correct", "hit_rate"]].T, expected, atol=6e-4)
 

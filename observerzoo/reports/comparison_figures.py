@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
@@ -79,8 +78,8 @@ def subject_map(comparison: Comparison, criterion: str | None = None) -> Figure:
     behind = (gain.max() - gain).to_numpy()
     width = min(style.WIDTH, 0.45 * gain.shape[1] + 4.5)
     figure, (axes,) = style.panels(1, height=max(0.2 * len(models) + 0.8, 2.4), width=width)
-    shades = {"cmap": colormaps["viridis_r"], "norm": BoundaryNorm(_SCALE, 256, extend="max")}
-    image = axes.imshow(behind, aspect="auto", interpolation="nearest", **shades)
+    steps = BoundaryNorm(_SCALE, 256, extend="max")
+    image = axes.imshow(behind, "viridis_r", steps, aspect="auto", interpolation="nearest")
     axes.plot(behind.argmin(0), "*", color=style.BLACK, ms=8 if gain.shape[1] < 50 else 4)
     figure.colorbar(image, label=f"behind the best{unit(name)}", format="{x:g}")
     style.name_ticks(axes.xaxis, gain.columns, room=int(7 * width))

@@ -82,7 +82,7 @@ def energy(fit: Fit) -> Figure:
     data = xr.Dataset({"energy_": ("energy", [0, 0])}, {"energy": kinds})
     colours = {"aes": {"color": ["energy"]}, "color": list(style.COLOURS[:2])}
     collection = _collection(data, axes, "column", ["bfmi", "energy"], **colours)
-    visuals = {"legend": False, "title": False, "remove_axis": False}
+    visuals: Any = {"legend": False, "title": False, "remove_axis": False}
     arviz_plots.plot_energy(
         fit.trace, plot_collection=collection, backend="matplotlib", kind="kde", visuals=visuals
     )
@@ -97,7 +97,7 @@ def accuracy(fit: Fit) -> Figure:
     figure, (left, right) = style.panels(2, height=2.6)
     pareto_k = fit.trace["loo"].to_dataset()["pareto_k"]
     collection = _collection(pareto_k.to_dataset(), [left], "column", ["k"])
-    visuals = {"khat": {"size": 3, "rasterized": True}, "hlines": False, "hover": False}
+    visuals: Any = {"khat": {"size": 3, "rasterized": True}, "hlines": False, "hover": False}
     loo = SimpleNamespace(pareto_k=pareto_k)
     arviz_plots.plot_khat(
         loo, plot_collection=collection, backend="matplotlib", color=style.BLUE, visuals=visuals

@@ -31,7 +31,7 @@ def slot_draws(fit: Fit, slot: Slot, group: bool = False) -> xr.DataArray:
 def slot_estimates(maximum: MaximumLikelihood, slot: Slot) -> pd.Series:
     """By subject; NaN for one who had no trials in the conditions that the value serves."""
     values = maximum.trace["estimates"].to_dataset()[slot.parameter.name]
-    return values.to_pandas()[list(slot.conditions)].bfill(axis=1).iloc[:, 0]
+    return values.sel(condition=list(slot.conditions)).max("condition").to_series()
 
 
 def hierarchy_draws(fit: Fit) -> dict[tuple[str, str], xr.DataArray]:
@@ -66,9 +66,9 @@ def posterior_table(fit: Fit) -> pd.DataFrame:
     rows = [("group", *key, "", "", x) for key, x in group_draws(fit).items()]
     priors = fit.record["priors"]
     effects = {f"{name}_by_{c}" for name, columns in fit.observer.effects.items() for c in columns}
-    for (name, label), draws in hierarchy_draws(fit).items():
+    for (name, label), variable in hierarchy_draws(fit).items():
         level = "effect" if name in effects else "hierarchy"
-        rows.append((level, name, label, "", priors[name], draws))
+        rows.append((level, name, label, "", priors[name], variable))
     for slot in subject_slots(fit.layout):
         values = slot_draws(fit, slot).transpose("subject", ...).to_numpy()
         for subject, own in zip(fit.trials.subjects, values, strict=True):

@@ -54,8 +54,7 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
             low, high = slot.parameter.from_link(ends)
             title += f"\nprior: {low:.2g} to {high:.2g}"
             one.set_ylim(one.get_ylim())
-            shade = {"color": "0.93", "zorder": 0, "label": "95% of a subject's prior"}
-            one.axhspan(low, high, **shade)
+            one.axhspan(low, high, color="0.93", zorder=0, label="95% of a subject's prior")
         if slot.parameter.link == "log":
             style.plain_log_ticks(one)
         one.set_title(title, fontsize="medium")

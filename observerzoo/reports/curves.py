@@ -119,7 +119,9 @@ def _band(replicates: Array) -> dict[str, Array]:
 
 def _membership(series: list[Series]) -> tuple[pd.DataFrame, sparse.csr_array, sparse.csr_array]:
     """The points, and [trial, point] indicators of trials on which a 1, or a 0, is counted."""
-    points, ones, zeros = [], [], []
+    points = []
+    ones: list[sparse.coo_array] = []
+    zeros: list[sparse.coo_array] = []
     for line in series:
         rows = np.flatnonzero(np.isfinite(line.x))
         x, columns = np.unique(line.x[rows], return_inverse=True)
@@ -133,7 +135,7 @@ def _membership(series: list[Series]) -> tuple[pd.DataFrame, sparse.csr_array, s
     return table, sparse.hstack(ones, "csr"), sparse.hstack(zeros, "csr")
 
 
-def _replicate(result: Result) -> Iterator[tuple[Array, Array]]:
+def _replicate(result: Result) -> Iterator[tuple[Array, np.ndarray]]:
     """For each subject, the mean P(response = 1) [trial] and new responses [trial, replicate].
 
     A replicate uses the same posterior draw for every subject.

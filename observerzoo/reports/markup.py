@@ -29,7 +29,7 @@ def cell(value: Any) -> str:
     if isinstance(value, int | np.integer):
         return f"{value:,}".replace("-", "−")
     if isinstance(value, float | np.floating):
-        size = abs(value)
+        size = abs(float(value))
         form = ",.1f" if size >= 10 else ".2f" if size >= 1 else "#.3g" if size else ".0f"
         return f"{value:{form}}".replace("-", "−")
     return str(value)

@@ -48,9 +48,9 @@ def reproduce(
     say = Workers(cores=cores, progress=progress).say
     say(credit)
     options: dict[str, Any] = {"cores": cores, "progress": progress}
-    fitting = options | {"seed": 0, "out": folder, "overwrite": overwrite, "scheduler": scheduler}
-    maxima = fit_all(trials, "all", method="mle", **fitting)
-    fits = fit_all(trials, "all", method="nuts", **fitting)
+    fitting: dict[str, Any] = {"out": folder, "overwrite": overwrite, "scheduler": scheduler}
+    maxima = fit_all(trials, "all", method="mle", seed=0, **fitting, **options)
+    fits = fit_all(trials, "all", method="nuts", seed=0, **fitting, **options)
     report(folder, title="Bhardwaj (2013), reproduced", credit=credit, **options)
     say("Drawing the dissertation's figures ...")
     summary = folder / "summary"

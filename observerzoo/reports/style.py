@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -53,7 +52,7 @@ def panels(
 
 def tidy(axes: Axes) -> Axes:
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_prop_cycle(cycler(color=COLOURS))
+    axes.set_prop_cycle(color=COLOURS)
     return axes
 
 

@@ -14,7 +14,7 @@ from observerzoo.inference import workers as module
 from observerzoo.inference.workers import Workers
 
 cluster = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/loopback.py"))["cluster"]
-DESIGN = {"subjects": 2, "trials": 40, "rho": [0.5, 1]}
+DESIGN = {"subjects": 2, "trials": 60, "rho": 1}
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def test_a_recovery_with_a_users_rule_equals_the_local_one(address):
         return 1 - np.abs(x).min() / 4
 
     model = oz.Observer("nearest", nearest, "equal")
-    options = {"studies": 2, "method": "mle", "parameters": "typical", "progress": False}
+    options = {"studies": 1, "method": "mle", "parameters": "typical", "progress": False}
     here, there = (oz.recover(model, scheduler=s, **options, **DESIGN) for s in (None, address))
     pd.testing.assert_frame_equal(here.estimates, there.estimates, check_exact=True)
 

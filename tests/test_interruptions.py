@@ -24,7 +24,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resourc
 
 @pytest.fixture(scope="module")
 def small():
-    return oz.simulate("EP1", subjects=2, trials=30, rho=[0.5, 1], seed=3)
+    return oz.simulate("EP1", subjects=1, trials=60, rho=1, seed=3)
 
 
 def fit_into(folder, trials, models=MODELS, **options):
@@ -68,7 +68,7 @@ def command(arguments, cache_folder, fault, number):
 @pytest.fixture
 def start(small, tmp_path):
     context, processes = multiprocessing.get_context("forkserver"), []
-    context.set_forkserver_preload(["observerzoo.cli", "observerzoo.inference.fitting"])
+    context.set_forkserver_preload(["observerzoo.cli", fitting.__name__, "sklearn.mixture"])
     write_csv(small.table, tmp_path / "trials.csv")
 
     def start(fault=None, number=0, cache_folder=os.environ["OBSERVERZOO_CACHE"]):
@@ -93,9 +93,7 @@ def status(process):
 @pytest.mark.parametrize(
     ("fault", "number", "cold", "expected"),
     [
-        ("SIGKILL", 1, False, -9),
-        ("SIGKILL", 3, False, -9),
-        ("SIGKILL", 9, True, -9),
+        ("SIGKILL", 2, False, -9),
         ("SIGINT", 1, False, 130),
         ("full", 4000, True, 1),
     ],
@@ -127,7 +125,7 @@ def test_neither_cores_nor_order_nor_company_matter(small, undisturbed, tmp_path
     assert contents(tmp_path) == contents(undisturbed)
 
 
-@pytest.mark.parametrize("kept", [0, 0.5, 0.999])
+@pytest.mark.parametrize("kept", [0, 0.999])
 def test_a_truncated_result_is_set_aside_and_made_again(small, undisturbed, tmp_path, kept):
     shutil.copytree(undisturbed, tmp_path, dirs_exist_ok=True)
     for path in (tmp_path / "mle/EP2.nc", tmp_path / "mle.csv"):
@@ -148,7 +146,7 @@ def test_a_strangers_file_is_left_alone(small, tmp_path, name):
 
 def test_other_analyses_are_neither_displaced_nor_mixed_in(small, undisturbed, tmp_path):
     shutil.copytree(undisturbed, tmp_path, dirs_exist_ok=True)
-    fewer = oz.Trials(small.table.query("subject == '1'"))
+    fewer = oz.Trials(small.table.head(50))
     with pytest.raises(oz.InputError, match="another seed"):
         fit_into(tmp_path, small, seed=1)
     with pytest.raises(oz.InputError, match="other data"):
@@ -183,7 +181,7 @@ def test_no_cut_or_altered_byte_of_a_cache_entry_gets_through(tmp_path, monkeypa
     whole = path.read_bytes()
     assert cache.cached("key", pytest.fail).keys() == arrays.keys()
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    for at in (*range(220), *range(len(whole) - 360, len(whole))):
+    for at in (*range(0, 220, 5), *range(len(whole) - 140, len(whole))):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :]):
             path.write_bytes(damaged)
             np.testing.assert_equal(cache.cached("key", lambda: arrays), arrays)

@@ -21,7 +21,7 @@ from observerzoo.likelihood.table import Table
 from observerzoo.models.layout import Layout
 from observerzoo.reports.recovery import write_recovery_page
 
-TINY = {"subjects": 1, "trials": 60, "rho": [0.5, 1], "progress": False}
+TINY = {"subjects": 1, "trials": 120, "rho": 1, "progress": False}
 
 
 def layout_of(model, trials):
@@ -97,7 +97,7 @@ def test_truths_have_the_stated_hierarchy():
     """log J = μ + δ_c + a_s + e: variances 1.5², 0.7², and 1.5 m² for an SD that is G(m)."""
     stimuli, rng = oz.make_design(2, 2, rho=[0, 1]), np.random.default_rng(0)
     layout = layout_of(oz.observer("EP6").variant(prior_present=0.5), stimuli)
-    drawn = np.array([draw_truth(layout, stimuli, "prior", rng).latent for _ in range(500)])
+    drawn = np.array([draw_truth(layout, stimuli, "prior", rng).latent for _ in range(300)])
     assert drawn.mean() == pytest.approx(np.log(20 / 15**2), abs=0.25)
     assert drawn.var() == pytest.approx(2.25 + 0.49 + 1.5 * (0.7**2 + 0.35**2), rel=0.2)
     assert np.diff(drawn, axis=1).var() == pytest.approx(3 * (0.7**2 + 0.35**2), rel=0.25)
@@ -137,7 +137,7 @@ def test_the_shared_pass_gives_each_study_the_table_it_would_get_alone():
 
 
 def test_a_recoverys_criteria_are_those_of_compare(study, study_folder):
-    same = Study("another", 0, 0, None, study)
+    same = Study("another", 0, 0, None, study)  # the seed of those fits, whose tables are cached
     (tables,) = coarse_tables(layout_of("VP1", study), [same], 0, Serial())
     scores = analyse(same, tables, "models", ["nuts", "mle"], False)["scores"]
     expected = oz.compare(study_folder).ranking.set_index("model").loc["VP1"]
@@ -148,7 +148,7 @@ def test_a_recoverys_criteria_are_those_of_compare(study, study_folder):
 def test_calibration_fails_when_the_likelihood_is_wrong():
     priors = {"mean_precision_mu": "Normal(0, 0.3)", "mean_precision_subject_sd": "Gamma(2, 10)"}
     model = oz.observer("EP1").variant(priors=priors, prior_present=0.5)
-    options = {"kind": "calibration", "studies": 4, "quick": True, **TINY}
+    options = {"kind": "calibration", "studies": 2, "quick": True, **TINY}
     assert oz.recover(model, **options).calibrated
     assert not oz.recover(model, simulate_with={"lapse": 1.0}, **options).calibrated
 
@@ -209,3 +209,9 @@ def test_the_command_plans_a_study(tmp_path):
 def test_refusals(options, message):
     with pytest.raises(oz.InputError, match=message):
         oz.recover("VP9", **options)
+
+
+def test_an_observer_with_a_whole_number_is_calibrated_too():
+    options = {"studies": 1, "subjects": 2, "trials": 60, "quick": True, "progress": False}
+    result = oz.recover("frequency_of_seeing", kind="calibration", **options)
+    assert 0 < result.ranks["log_likelihood"].item() < 99

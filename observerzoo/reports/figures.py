@@ -21,11 +21,26 @@ from observerzoo.reports.dissertation_figures import (
     overview,
 )
 from observerzoo.reports.estimate_figures import estimates, pairs, priors
+from observerzoo.reports.performance_figures import (
+    boundary_figure,
+    efficiency_figure,
+    performance_figure,
+)
+from observerzoo.reports.photon_figure import photon_figure
+from observerzoo.reports.recovery_figures import (
+    confusion_matrices,
+    parameter_recovery,
+    planning,
+    rank_ecdfs,
+)
 
 __all__ = [
     "accuracy",
+    "boundary_figure",
+    "confusion_matrices",
     "criteria",
     "curves",
+    "efficiency_figure",
     "energy",
     "estimates",
     "factors",
@@ -36,7 +51,12 @@ __all__ = [
     "group_selection",
     "overview",
     "pairs",
+    "parameter_recovery",
+    "performance_figure",
+    "photon_figure",
+    "planning",
     "priors",
+    "rank_ecdfs",
     "ranks",
     "rejection",
     "responses",

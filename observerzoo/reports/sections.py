@@ -12,9 +12,11 @@ from matplotlib.ticker import MaxNLocator
 
 from observerzoo.inference.results import Fit, load
 from observerzoo.models.describe import describe
-from observerzoo.reports import figures, style
+from observerzoo.reports import curve_figures, style
 from observerzoo.reports.curves import GROUP, Curves, psychometric_curves
+from observerzoo.reports.diagnostic_figures import accuracy, energy, ranks, traces
 from observerzoo.reports.draws import posterior_table
+from observerzoo.reports.estimate_figures import estimates, pairs, priors
 from observerzoo.reports.markup import embedded, render
 
 _MISSING = 255
@@ -51,12 +53,12 @@ def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
     result = fit or maximum
     assert result is not None
     curves = psychometric_curves(result)
-    drawn = {"curves": figures.curves(curves), "estimates": figures.estimates(result, maximum)}
+    drawn = {"curves": curve_figures.curves(curves), "estimates": estimates(result, maximum)}
     tables = {"curves": curves.points, "goodness": curves.goodness}
     records = []
     if fit:
-        plots = ("priors", "pairs", "traces", "ranks", "energy", "accuracy")
-        drawn |= {name: getattr(figures, name)(fit) for name in plots}
+        plots = (priors, pairs, traces, ranks, energy, accuracy)
+        drawn |= {plot.__name__: plot(fit) for plot in plots}
         tables |= {"posterior": posterior_table(fit), "diagnostics": _diagnostics(fit)}
         records.append(fit.record | {"sizes": dict(fit.trace["posterior"].sizes)})
     if maximum:

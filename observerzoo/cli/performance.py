@@ -59,7 +59,7 @@ def _over_grid(
     # A fact of the task is no parameter, but --set is a natural way to give one.
     facts = [text for text in selection.settings or () if _name(text) in FACTS]
     others = [text for text in selection.settings or () if text not in facts]
-    chosen, settings = replace(selection, settings=others).observer(), dict[str, list[float]]()
+    chosen, settings = replace(selection, settings=others).observer(), dict[str, Any]()
     for text in (*at, *facts):
         settings.setdefault(_name(text), []).extend(_values(text))
     if reserved := settings.keys() & {"model", "draws", "seed"}:

@@ -20,6 +20,7 @@ STIMULI: dict[str, Any] = {
     "intensity": (24.0, 38.0, 60.0, 95.0, 150.0, 240.0),
 }
 """By default: two pairs of lights, and flashes like those of Hecht, Shlaer and Pirenne (1942)."""
+_ALWAYS = ("subjects", "trials", "seed")
 
 
 def design_for(task: Task, **design: Any) -> Trials:
@@ -31,10 +32,10 @@ def design_for(task: Task, **design: Any) -> Trials:
     allowed = inspect.signature(make_design).parameters if task.has_displays else own
     if "target_present" in task.stimulus:
         allowed = [*own, "base_rate"]
-    if unknown := [name for name in design if name not in (*allowed, "subjects", "trials", "seed")]:
+    if unknown := [name for name in design if name not in {*allowed, *_ALWAYS} - {"task"}]:
         raise InputError(f"{unknown[0]} has no meaning in {task.title}. Leave it out.")
     if task.has_displays:
-        return make_design(**design | {"task": task.name})
+        return make_design(task=task.name, **design)
     return _counted(task, **{name: STIMULI[name] for name in own} | design)
 
 
@@ -47,7 +48,7 @@ def _counted(
         columns = np.broadcast_arrays(*map(np.atleast_1d, stimuli.values()))
     except ValueError:
         raise InputError(f"Give one value, or equally many, of {', '.join(stimuli)}.") from None
-    kinds = pd.DataFrame(dict(zip(stimuli, columns, strict=True)) or {"base_rate": [0.5]})
+    kinds = pd.DataFrame(dict(zip(stimuli, columns, strict=True)) or {"base_rate": np.full(1, 0.5)})
     each = trials if "intensity" in kinds else trials * len(kinds)
     if subjects * each > MAX_ROWS:
         raise InputError(f"The design is over the limit of {MAX_ROWS:,} trials. Ask for fewer.")

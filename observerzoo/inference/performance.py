@@ -101,6 +101,8 @@ def _outcomes(chosen: Observer, table: pd.DataFrame, said: np.ndarray) -> dict[s
             outcomes["hits"], outcomes["false_alarms"]
         )
     if chosen.rule.task == "photon_yes_no":
-        means = [table[name] * table["quantum_efficiency"] for name in ("low_mean", "high_mean")]
-        outcomes["map_criterion"] = map_criterion(*means, table.get("prior_present", base[:, 0]))
+        low, high = (
+            table[f"{name}_mean"] * table["quantum_efficiency"] for name in ("low", "high")
+        )
+        outcomes["map_criterion"] = map_criterion(low, high, table.get("prior_present", base[:, 0]))
     return outcomes

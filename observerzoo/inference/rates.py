@@ -79,7 +79,7 @@ class Random:
         """From points [display, dimension], whose first and most even dimensions matter most."""
         rank = rng.permuted(np.tile(np.arange(size)[:, None], len(uniform)), axis=0)
         normal = ndtri(uniform.T[: 2 * size + 3].clip(1e-10, 1 - 1e-10)).astype(np.float32)
-        level = (uniform.T[2 * size + 3 :] * PRECISION_LEVELS).astype(np.intp)
+        level: Any = (uniform.T[2 * size + 3 :] * PRECISION_LEVELS).astype(np.intp)
         own, error = (np.take_along_axis(normal[2 + i : -1 : 2], rank, 0) for i in (0, 1))
         level = np.take_along_axis(level, rank, 0) if len(level) else None
         return cls(normal[0], own, normal[1], error, normal[-1], level, rank.astype(np.int8))

@@ -49,6 +49,7 @@ def decisions(rule: Rule, x: Any, precision: Any, known: Mapping[str, Any]) -> N
         pairs = np.array([rows[:, :count] for rows in np.broadcast_arrays(x, precision)], float)
         return np.array([call(function, *display) for display in pairs.transpose(2, 0, 1)], float)
 
+    values: NDArray[Any]
     with np.errstate(all="ignore"):
         if is_built_in(rule):
             values = _in_float32(record, run(), inputs)
@@ -83,7 +84,7 @@ def _in_float32(record: Record, result: Operand, inputs: Mapping[str, Any]) -> N
         arrays[name] = spare.pop() if spare and operands else np.ones(_CHUNK, np.float32)
         if operands:
             given = [arrays[o] if o in arrays else np.array(o, np.float32) for o in operands]
-            step = np.positive if operation in LIMITS else getattr(np, operation)
+            step: Any = np.positive if operation in LIMITS else getattr(np, operation)
             plan.append((step, given, arrays[name]))
         else:
             loads.append((operation, arrays[name]))

@@ -111,7 +111,7 @@ class Exact:
         if self.whole and self.whole.name not in values:
             numbers, prior = self.whole.support
             known[self.whole.name] = numbers[:, None]
-        shape, names = (len(prior), self.level.max() + 1), self.rule.arguments
+        shape, names = (len(prior), int(self.level.max()) + 1), self.rule.arguments
         step = max(_CHUNK // (shape[0] * shape[1]), 1)
         assert self.rule.function is not None
         for start in range(0, len(arrays[0]), step):

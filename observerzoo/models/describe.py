@@ -70,8 +70,8 @@ def _free(layout: Layout) -> int:
 def listing(observers: Iterable[Observer]) -> str:
     """A line for each observer: the factors in which they differ, or else what is free."""
     factors = ("mean_precision", "assumed_correlation")
-    factorial = [("model", "rule", "precision", "free", *factors)]
-    others = [("model", "task", "rule", "precision", "free parameters")]
+    factorial: list[tuple[str, ...]] = [("model", "rule", "precision", "free", *factors)]
+    others: list[tuple[str, ...]] = [("model", "task", "rule", "precision", "free parameters")]
     for observer in observers:
         rule, names = observer.rule, (observer.name, observer.rule.name, observer.precision)
         if rule.task == "search" and "noise_correlation" not in observer.settings:

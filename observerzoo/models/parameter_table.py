@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -119,7 +120,7 @@ def from_table(
             "they are used as given.",
             stacklevel=2,
         )
-    settings = {name: 1.0 for name in changed if name == "set_size_power"} | {
+    settings: dict[str, Any] = {name: 1.0 for name in changed if name == "set_size_power"} | {
         name: layout.parameters[name].typical
         for name in changed
         if layout.observer.settings[name] == "true"
@@ -151,7 +152,7 @@ def _departures(
     table: pd.DataFrame,
 ) -> list[str]:
     """Parameters whose values break what the observer fixes or ties together."""
-    changed, first = {}, {}
+    changed, first = {}, dict[tuple[str, str, str], float]()
     groups = trials.table.groupby(["subject", "condition"]).indices
     for (subject, condition), own in values.items():
         for name in (name for name in own if name in table):

@@ -7,6 +7,7 @@ from observerzoo.errors import InputError
 from observerzoo.models import correlated, mean_orientation, photons, search, signal_detection
 from observerzoo.models.observer import Observer
 
+_CORRELATIONS: tuple[float | str, ...] = ("true", 0.0, "shared", "a/b", "condition")
 DISSERTATION = {
     f"{family}{number}": Observer(
         f"{family}{number}",
@@ -15,7 +16,7 @@ DISSERTATION = {
     )
     for family, precision in (("EP", "equal"), ("VP", "gamma"))
     for number, (mean_precision, correlation) in enumerate(
-        product(("shared", "condition"), ("true", 0.0, "shared", "a/b", "condition")), start=1
+        product(("shared", "condition"), _CORRELATIONS), start=1
     )
 }
 _FAMILIES = (correlated, mean_orientation, photons, signal_detection)

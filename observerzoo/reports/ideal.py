@@ -52,7 +52,8 @@ def write_ideal_observer_figures(folder: str | Path) -> str:
 
 
 def _ideal(model: str | Observer = "correlated_EP", draws: int = 1 << 16, **settings: Any) -> Any:
-    return performance(model, draws=draws, **{"sigma_x": _WEAK} | settings).table
+    settings.setdefault("sigma_x", _WEAK)
+    return performance(model, draws=draws, **settings).table
 
 
 def _surface(**settings: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -72,7 +73,8 @@ def _along(line: pd.Series, places: Iterable[float], name: str = "ρ_x") -> str:
 
 
 def _thresholds() -> Section:
-    shared = {"set_size": 2, "rho": 0, "sigma_s": [0.5, 1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30, 40]}
+    spreads = [0.5, 1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30, 40]
+    shared: dict[str, Any] = {"set_size": 2, "rho": 0, "sigma_s": spreads}
     best = _ideal(**shared, noise_correlation=0)
     rules = _ideal(Observer("threshold", threshold, "equal"), **shared, threshold=[2, 4, 6])
     optimal = best.set_index("sigma_s")[CORRECT]

@@ -97,7 +97,7 @@ def draw_measurements(axes: Axes, observer: Observer, point: Point, seed: int = 
     names = ("target absent", "target present") if searching else ("negative", "positive")
     halves = np.split(sample(observer, point, 700, seed).x, 2, axis=1)
     for x, name, colour in zip(halves, names, (BLUE, RED), strict=True):
-        axes.scatter(*x, s=4, color=colour, alpha=0.45, linewidths=0)
+        axes.scatter(x[0], x[1], s=4, color=colour, alpha=0.45, linewidths=0)
         axes.plot([], [], "o", color=colour, markersize=4, label=name)
 
 

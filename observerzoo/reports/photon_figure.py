@@ -1,5 +1,7 @@
 """The ideal observer of two lights, in one figure."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import poisson
@@ -32,7 +34,8 @@ def photon_figure(low_mean: float, high_mean: float) -> Figure:
         ("photon_matching", {}, "probability matching", {"c": GREEN, "marker": "^", "ls": ""}),
     ):
         table = performance(model, **lights, **thresholds).table  # type: ignore[arg-type]
-        roc.plot(table["false_alarms"], table["hits"], label=name, **{"marker": "."} | style)
+        drawn: dict[str, Any] = {"marker": ".", "label": name} | style
+        roc.plot(table["false_alarms"], table["hits"], **drawn)
     roc.set(xlabel="false alarms", ylabel="hits", aspect="equal")
     counted.legend(frameon=False, fontsize=9)
     roc.legend(frameon=False, fontsize=9, loc="lower right")

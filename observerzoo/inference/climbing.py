@@ -26,7 +26,7 @@ def find_peaks(population: Population, prior: Mixture | None = None) -> tuple[Ta
     table, rng, linked = population.table, population.rng, population.linked
     best = np.argsort(population.log_likelihood)[-2:]
     starts = [linked[best], linked[rng.choice(len(linked), _STARTS - 2)], _profile(population)]
-    return polish(table, np.concatenate(starts), SURVEY, prior)
+    return polish(table, climb(table, np.concatenate(starts), prior), SURVEY, prior)
 
 
 def _profile(population: Population) -> Array:
@@ -51,13 +51,12 @@ def _profile(population: Population) -> Array:
 
 
 def polish(
-    table: Table, starts: Array, level: int, prior: Mixture | None = None
+    table: Table, optima: Array, level: int, prior: Mixture | None = None
 ) -> tuple[Table, Array]:
-    """Climb, and patch and mend the table around every contender, until it holds still."""
+    """Patch and mend the table around every contender, and climb, until it holds still."""
     first, objective = table.cells[0], _Objective(prior)
     broad = Mixture.normal(*single_subject_prior(first.layout))
     rng, (margin, most) = generator("polish", first.subject, table.seed, level), _CONTENDING[level]
-    optima = climb(table, starts, prior)
     for _ in range(_MOST_PASSES):
         # A peak that loses now is kept for later, since those above it may prove false.
         optima = objective.distinct(table, optima)
@@ -71,13 +70,13 @@ def polish(
                 table = table.cover(cloud, level, 0)
             else:
                 table = table.mend(cloud, level, probes=1)
-        if table is before:
-            break
         higher = climb(table, optima[:count], prior)
         # Leaving the patches for a trifle would be to chase their noise along a flat ridge.
         gain = objective(table, higher)[0] - objective(table, optima[:count])[0]
         moves = ~table.uncovered(higher, level).any(0) | (gain > _TRIFLE)
         optima[:count][moves] = higher[moves]
+        if table is before and (gain < _TRIFLE).all():
+            break
     return table, objective.distinct(table, optima)[:count]
 
 

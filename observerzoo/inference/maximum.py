@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from observerzoo.inference.annealing import Population
 from observerzoo.inference.climbing import climb, find_peaks, polish
 from observerzoo.inference.exact_maximum import Whole, climb_exactly
 from observerzoo.inference.locating import explore
@@ -44,7 +45,7 @@ def maximise(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Ma
         linked, on_bound, whole, value = climb_exactly(cells, population.linked)
         error = 0.0
     else:
-        (linked, on_bound), whole = _summit(coarse, *find_peaks(population)), [{} for _ in cells]
+        (linked, on_bound), whole = _summit(coarse, population), [{} for _ in cells]
         value, error = direct.log_likelihood(cells, linked, ERROR, ("maximum", seed))
     used = np.any([cell.mapping[0].any(0) for cell in cells], axis=0)
     p_present = [
@@ -55,17 +56,20 @@ def maximise(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Ma
     return Maximum(linked, on_bound & used, used, value, error, p_present, whole)
 
 
-def _summit(coarse: Table, table: Table, peaks: Array) -> tuple[Array, NDArray[np.bool_]]:
+def _summit(coarse: Table, population: Population) -> tuple[Array, NDArray[np.bool_]]:
     """The best of the peaks, judged by direct simulation, as rough tables err by several nats."""
 
     def score(linked: Array, error: float) -> float:
         return direct.log_likelihood(table.cells, linked, error, ("judge", table.seed))[0]
 
+    table, peaks = find_peaks(population)
     # The coarse table errs differently, so it may see further along a ridge.
-    starts = np.vstack([peaks[:3], climb(coarse, peaks[:1])])
+    rough = climb(coarse, population.linked[::64])
+    rough = rough[np.argsort(coarse.log_likelihood(rough)[0])[[-1, -4]]]
+    starts = np.vstack([peaks[:3], rough])
     scores = np.array([score(start, 0.5) for start in starts])
     # The table only has to find the place: the value there is simulated directly.
-    table, found = replace(table, thrift=0.25), list[tuple[Array, NDArray[np.bool_]]]()
+    table, found = replace(table, thrift=0.35), list[tuple[Array, NDArray[np.bool_]]]()
     for i in np.argsort(-scores)[:2]:
         if not found or (scores[i] > scores.max() - 2 and table.uncovered(starts[[i]], FINE).any()):
             table, (best, *_) = polish(table, starts[[i]], FINE)

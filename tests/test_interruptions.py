@@ -48,6 +48,8 @@ def command(arguments, cache_folder, fault, number):
     from observerzoo.cli import main
 
     os.environ["OBSERVERZOO_CACHE"], sys.argv = cache_folder, ["observerzoo", *arguments]
+    # A shell starts background jobs with Ctrl-C ignored, and their children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     writes, fsync = count(1), os.fsync
 
     def faulty(descriptor):

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from observerzoo.data.trials import Trials as Trials
     from observerzoo.errors import InputError as InputError
     from observerzoo.inference.comparison import compare as compare
+    from observerzoo.inference.efficiency import efficiency as efficiency
     from observerzoo.inference.fitting import fit as fit
     from observerzoo.inference.fitting import fit_all as fit_all
     from observerzoo.inference.performance import performance as performance
@@ -36,6 +37,7 @@ _HOMES = {
     "recover": "inference.recovery",
     "performance": "inference.performance",
     "check_rule": "likelihood.checker",
+    "efficiency": "inference.efficiency",
     "factorial": "models.factorial",
     "read_models": "models.factorial",
     "InputError": "errors",

@@ -9,6 +9,7 @@ from pymc.logprob.transforms import Transform
 
 from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
+from observerzoo.errors import InputError
 from observerzoo.inference.posterior import Posterior
 from observerzoo.inference.prediction import respond
 from observerzoo.inference.sampling import sample_posterior
@@ -50,18 +51,20 @@ def build_model(posterior: Posterior, trials: Trials) -> pm.Model:
         return pt.switch(pt.eq(value, known).all(), total, np.nan)
 
     def random(linked: Any, known: Any, rng: Any, size: Any) -> Any:
+        if layout.summed:
+            # A draw cannot know whether it is to be from that number's prior or its posterior.
+            raise InputError(
+                f"{layout.observer.name} sums out {layout.summed[0]}, so PyMC cannot draw its "
+                "responses. Use simulate, or a fit's predict."
+            )
         values = [[c.values(own) for c in each] for each, own in zip(cells, linked, strict=True)]
         return respond(
             [c for each in cells for c in each], [v for each in values for v in each], rng
         )
 
     with pm.Model(coords=coords | {"trial": np.arange(len(trials))}) as model:
-        group = [(term, pt.atleast_1d(_group_variable(term))) for term in posterior.terms]
-        parts = {False: [], True: []}  # type: dict[bool, list[Any]]
-        for term, value in group:
-            parts[term.is_scale].append(pt.tensordot(value ** (1 + term.is_scale), term.pattern, 1))
-        mean, covariance = sum(parts[False]), sum(parts[True])
-        blocks = [_subjects(posterior, layout, name, mean, covariance) for name in layout.free]
+        group = {term: _group_variable(term) for term in posterior.terms}
+        blocks = [_subjects(posterior, layout, name, group) for name in layout.free]
         linked = pt.concatenate(blocks, axis=1)
         for name in layout.free:
             dims = ("subject", "condition") if layout.varies(name) else "subject"
@@ -85,36 +88,43 @@ def _group_variable(term: Term) -> Any:
     return family(term.name, **term.prior.keywords, dims=term.dimension)
 
 
-def _subjects(posterior: Posterior, layout: Layout, name: str, mean: Any, covariance: Any) -> Any:
+def _subjects(posterior: Posterior, layout: Layout, name: str, group: dict[Term, Any]) -> Any:
     """One parameter's link-scale values, [subject, its slots]."""
     own = [i for i, slot in enumerate(layout.slots) if slot.parameter.name == name]
-    block, parameter = slice(own[0], own[-1] + 1), layout.parameters[name]
-    mean, root = mean[:, block], pt.linalg.cholesky(covariance[block, block])
-    dims, model = ("subject", f"{name}_conditions"), pm.modelcontext(None)
-    if dims[1] not in model.coords:
-        model.add_coord(dims[1], [", ".join(layout.slots[i].conditions) for i in own])
+    parameter, axis = layout.parameters[name], f"{name}_conditions"
+    terms = {term: value for term, value in group.items() if term.pattern[..., own].any()}
+    between, *within = [value for term, value in terms.items() if term.is_scale]
+    shift = sum(v for term, v in terms.items() if term.dimension == axis and not term.is_scale)
+    mean = sum(
+        (pt.atleast_1d(value)[:, None] * term.pattern[..., own[0]]).sum(0)
+        for term, value in terms.items()
+        if term.dimension != axis and not term.is_scale
+    )
     if parameter.link == "logit" and parameter.role != "criterion":
         # Data say little about a proportion near 0 or 1, where centring would make a funnel.
-        latent = mean + pm.Normal(f"{name}_z", dims=dims) @ root.T
-    else:
-        best = [(s.modes, s.modes.weights.argmax()) for s in posterior.subjects]
-        centre = np.array([modes.means[k, block] for modes, k in best])
-        scale = np.sqrt([modes.covariances[k].diagonal()[block] for modes, k in best])
-        latent = pm.MvNormal(
-            f"{name}_latent",
-            mean,
-            chol=root,
-            dims=dims,
-            initval=centre,
-            default_transform=_Standardised(centre, scale),
-        )
+        latent = (mean + between * pm.Normal(f"{name}_subject_z", dims="subject"))[:, None]
+        if within:
+            latent += shift + within[0] * pm.Normal(f"{name}_z", dims=("subject", axis))
+        return parameter.confine(latent, pt)
+
+    best = [(subject.modes, subject.modes.weights.argmax()) for subject in posterior.subjects]
+    centre = np.array([modes.means[k, own] for modes, k in best])
+    scale = np.sqrt([modes.covariances[k].diagonal()[own] for modes, k in best])
+
+    def normal(label: str, mu: Any, sd: Any, dims: Any, centre: Any, scale: Any) -> Any:
+        start = {"initval": centre, "default_transform": _Standardised(centre, scale)}
+        return pm.Normal(f"{name}_{label}", mu, sd, dims=dims, **start)
+
+    latent = normal("subject", mean, between, "subject", centre.mean(1), scale.mean(1))[:, None]
+    if within:
+        latent = normal("latent", latent + shift, within[0], ("subject", axis), centre, scale)
     return parameter.confine(latent, pt)
 
 
 class _Standardised(Transform):
     """Units of about one posterior SD, so that a sampler's jitter stays within the mode."""
 
-    name = "standardised"
+    name, ndim_supp = "standardised", 0
 
     def __init__(self, centre: Any, scale: Any) -> None:
         self.centre, self.scale = centre, scale
@@ -126,4 +136,4 @@ class _Standardised(Transform):
         return self.centre + self.scale * value
 
     def log_jac_det(self, value: Any, *_: Any) -> Any:
-        return (pt.zeros_like(value) + np.log(self.scale)).sum(-1)
+        return pt.zeros_like(value) + np.log(self.scale)

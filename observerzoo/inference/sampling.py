@@ -166,6 +166,8 @@ def _refine(subject: Located, check: Check, linked: Array) -> Located:
     for index in np.flatnonzero(variances >= variances.mean() / 2).tolist():
         # A small error is mostly noise, which the next level's draws reduce; a large one is not.
         zoom = float(np.clip((0.03 / variances[index]) ** 0.2, 0.45, 0.85))
-        level = table.patches[index][-1].level + 1
+        # Equal precision leaves kinks, which only much closer nodes cure; few axes make them cheap.
+        top = table.patches[index][-1]
+        zoom, level = zoom ** max(4 // max(top.grid.shares.ndim, 1), 1), top.level + 1
         table = table.patched(index, linked, level, np.ones(len(linked), bool), 0.002, zoom)
     return replace(subject, table=table)

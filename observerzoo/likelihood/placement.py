@@ -20,7 +20,7 @@ MARGIN = 0.2
 _MOST_COEFFICIENTS = 1_000_000
 _MOST_NODES = 6000
 _LEAST_SHARE = 1 / 8
-_LEAST_ZOOM = 1 / 8
+_LEAST_ZOOM = 1 / 32
 # By the number of simulated axes: a multiplier of their spacing, and the coarse pass's draws.
 _SPACING = (0.3, 0.3, 0.55, 1.0, 1.3)
 _COARSE_DRAWS = (512, 512, 256, 128, 128)

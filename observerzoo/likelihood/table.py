@@ -106,10 +106,12 @@ class Table:
         points = coordinates(cell, linked)
         for group in clusters(cell, points, level):
             if wanted[group].sum() > least * len(points):
-                beneath = [
-                    p.grid.zoom for p in own if _holds(cell, p.grid, points[group]).mean() > 0.3
-                ]
-                grid = grid_around(cell, points[group], level, zoom * min(beneath))
+                beneath = [p for p in own if _holds(cell, p.grid, points[group]).mean() > 0.3]
+                needed = zoom * min(patch.grid.zoom for patch in beneath)
+                grid, top = grid_around(cell, points[group], level, needed), beneath[-1]
+                # At the limit of a patch's size, another would be no finer.
+                if zoom < 1 and top.level >= level and _volume(grid) > _volume(top.grid) / 1.5:
+                    continue
                 typical = cell.values(linked[group[:: -(-len(group) // 6)]])
                 # A minor mode's errors weigh little.
                 share = self.thrift * 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
@@ -117,6 +119,8 @@ class Table:
                     draws_at(cell, level, self.trials) * share * effort(cell, typical, self.seed)
                 )
                 own += (*make_patches(cell, cell.present[None], level, grid, draws, self.seed),)
+        if own == self.patches[index]:
+            return self
         patches = list(self.patches)
         patches[index] = tuple(sorted(own, key=lambda patch: patch.level))
         return replace(self, patches=tuple(patches))
@@ -134,6 +138,10 @@ class Table:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "surface"}
+
+
+def _volume(grid: Grid) -> float:
+    return float(np.prod([axis.step for axis in grid.used]))
 
 
 def _holds(cell: Cell, grid: Grid, points: Array) -> NDArray[np.bool_]:

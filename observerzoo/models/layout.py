@@ -1,6 +1,6 @@
 """An observer applied to a study: which free value serves which condition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -55,7 +55,11 @@ class Layout:
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
         """The observer's parameters, in this study's units."""
-        return {name: p.at(self.sigma_s) for name, p in self.observer.parameters.items()}
+        parameters = {name: p.at(self.sigma_s) for name, p in self.observer.parameters.items()}
+        if "decision_noise" in self.observer.free and "prior_present" in parameters:
+            # Such noise smooths the step at even odds, for which tables otherwise spend most nodes.
+            parameters["prior_present"] = replace(parameters["prior_present"], resolution=0.02)
+        return parameters
 
     @cached_property
     def entries(self) -> dict[str, dict[str, Setting]]:

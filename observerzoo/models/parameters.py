@@ -221,8 +221,8 @@ DECISION_NOISE = Parameter(
     mean_sd=1.5,
     subject_sd=0.7,
     default=0.001,
-    resolution=0.002,
-    spacing=1.2,
+    resolution=0.03,
+    spacing=1.0,
 )
 LAPSE = Parameter(
     "lapse",
@@ -233,8 +233,8 @@ LAPSE = Parameter(
     mean_sd=1.5,
     subject_sd=0.7,
     default=0.001,
-    resolution=0.01,
-    spacing=1.0,
+    resolution=0.03,
+    spacing=1.2,
 )
 
 EXACT_LAPSE = replace(LAPSE, default=0.0, resolution=1e-4, spacing=0.25)

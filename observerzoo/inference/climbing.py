@@ -125,7 +125,8 @@ class _Objective:
 
     def distinct(self, table: Table, optima: Array) -> Array:
         """Best first, without those that no valley parts from a better one."""
-        values, kept = self(table, optima)[0], []
+        values = self(table, optima)[0]
+        kept: list[int] = []
         for i in np.argsort(-values):
             halfway = self(table, (optima[i] + optima[kept]) / 2)[0]
             if (halfway < values[i] - 0.2).all():

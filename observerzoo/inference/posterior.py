@@ -85,7 +85,7 @@ class Posterior:
         sites, size = len(arrays[-1]), self.scales.shape[1]
         shapes = [(4, self.blocks[0]), (density.MATRICES, size, size), (density.VECTORS, size)]
         shapes += [(sites,), (sites, size), (sites,), (sites, size + 2, size)]
-        return density.Density(*arrays, surface, workspace(surface), *map(np.zeros, shapes))
+        return density.Density._make([*arrays, surface, workspace(surface), *map(np.zeros, shapes)])
 
     def evaluate(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """The log density [n], the group's values [n, value] and latents [n, subject, slot]."""

@@ -97,7 +97,7 @@ def recover(
         raise InputError(f"The kind is {kind!r}; use {', '.join(_DEFAULTS)}.")
     given = {"studies": studies, "method": method, "parameters": parameters}
     asked: dict[str, Any] = _DEFAULTS[kind] | {k: v for k, v in given.items() if v is not None}
-    _check(kind, len(chosen), np.size(subjects) * np.size(trials), **asked)
+    _check(kind, len(chosen), np.asarray(subjects).size * np.asarray(trials).size, **asked)
     wrong = dict(simulate_with or {})
     fitting = {"kind": kind, "methods": _METHODS[asked["method"]], "quick": quick}
     grid = [

@@ -82,7 +82,7 @@ def converge(
             subject.table.uncovered(layout.confine(own), FINE).mean(1).max()
             for subject, own in zip(posterior.subjects, latent, strict=True)
         )
-        growing = outside > 2 * _UNCOVERED and growths < _MOST_GROWTHS
+        growing = bool(outside > 2 * _UNCOVERED) and growths < _MOST_GROWTHS
         growths += growing
         better = improve(posterior, run) if not growing and (diagnostics["mixed"] or last) else None
         if not (growing or better) and (diagnostics["converged"] or last):

@@ -98,5 +98,5 @@ class Grid:
         ]
         values = list(np.meshgrid(*(axis.values() for axis in axes), indexing="ij"))
         if self.shear.any():
-            values[0] = axes[0].values(sum(np.meshgrid(*leaning, indexing="ij")).T).T
+            values[0] = axes[0].values(np.sum(np.meshgrid(*leaning, indexing="ij"), axis=0).T).T
         return {a.parameter.name: v.ravel() for a, v in zip(axes, values, strict=True)}

@@ -19,8 +19,8 @@ class TableLogLikelihood(Op):
 
     __props__ = ()
 
-    def make_node(self, linked: Any, *arrays: Any) -> Apply:
-        inputs = [pt.as_tensor_variable(x) for x in (linked, *arrays)]
+    def make_node(self, *given: Any) -> Apply:
+        inputs = [pt.as_tensor_variable(x) for x in given]
         return Apply(self, inputs, [pt.dscalar(), inputs[0].type()])
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:

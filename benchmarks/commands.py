@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import usual
@@ -12,20 +13,30 @@ import usual
 import observerzoo as oz
 
 COMMAND = [sys.executable, "-c", "from observerzoo.cli import main; main()"]
+KEEP = None
 
 
-def timed(job, arguments, tables, compiled=None):
+@contextmanager
+def scratch(name):
+    with tempfile.TemporaryDirectory() as temporary:
+        home = Path(KEEP or temporary) / name
+        home.mkdir(parents=True)
+        yield home
+
+
+def timed(job, arguments, home, compiled=None):
     """`arguments` are the command line's, or one string of Python that uses the API."""
-    environment = os.environ | {"OBSERVERZOO_CACHE": str(tables)}
+    environment = os.environ | {"OBSERVERZOO_CACHE": str(home)}
     environment |= {"NUMBA_CACHE_DIR": str(compiled)} if compiled else {}
     api = [sys.executable, "-c", f"import observerzoo as oz; {arguments}"]
     command = api if isinstance(arguments, str) else [*COMMAND, *map(str, arguments)]
     start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    _, status, usage = os.wait4(subprocess.Popen(command, env=environment, **quiet).pid, 0)
+    with (home / "log.txt").open("a") as log:
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     if status:
-        raise RuntimeError(f"{job} failed: {command}")
+        raise RuntimeError(f"{job} failed:\n{(home / 'log.txt').read_text()[-2000:]}")
     note = f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU; {usage.ru_maxrss / 1e6:.2f} GB"
     return usual.row(job, seconds, note=note)
 
@@ -36,8 +47,7 @@ def real_data():
 
 def main_job():
     """VP9 on the real data. Empty caches include the compiled code."""
-    with tempfile.TemporaryDirectory() as scratch:
-        home = Path(scratch)
+    with scratch("fit") as home:
         for state in ("empty", "warm"):
             fit = ["fit", *real_data(), "--model", "VP9", "--out", home / state]
             yield timed(f"fit VP9, real data, {state} caches", fit, home, home / "compiled")
@@ -46,8 +56,7 @@ def main_job():
 
 
 def demo():
-    with tempfile.TemporaryDirectory() as scratch:
-        home = Path(scratch)
+    with scratch("demo") as home:
         yield timed("demo, empty caches", ["demo", "--out", home / "out"], home, home / "compiled")
 
 
@@ -57,8 +66,7 @@ def features():
         "pilot": {"subjects": 1, "trials": 100},
         "large": {"subjects": 16, "trials": 500, "rho": [0.2, 0.8], "sigma_s": 25, "set_size": 6},
     }
-    with tempfile.TemporaryDirectory() as scratch:
-        home = Path(scratch)
+    with scratch("features") as home:
         for size, design in designs.items():
             data, out = home / f"{size}.csv", home / size
             oz.simulate("VP8", seed=5, **design).table.to_csv(data, index=False)
@@ -82,14 +90,13 @@ def features():
                 ),
             }
             for job, (arguments, code) in jobs.items():
-                yield timed(f"{job}, {size}, command line", arguments, home / "tables")
-                yield timed(f"{job}, {size}, API, warm", code, home / "tables")
+                yield timed(f"{job}, {size}, command line", arguments, home)
+                yield timed(f"{job}, {size}, API, warm", code, home)
 
 
 def study():
     """The 20 models on the real data, from empty caches."""
-    with tempfile.TemporaryDirectory() as scratch:
-        home = Path(scratch)
+    with scratch("study") as home:
         fit = ["fit", *real_data(), "--model", "all", "--out", home / "out"]
         jobs = {
             "220 maximum-likelihood fits": [*fit, "--method", "mle"],

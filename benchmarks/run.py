@@ -1,10 +1,12 @@
 """Time observerzoo beside the usual method and its peers.
 
-uv run --group peers python benchmarks/run.py [PART ...]
+uv run --group peers python benchmarks/run.py [PART ...] [--keep FOLDER]
 """
 
 import argparse
 from importlib import import_module
+
+import commands
 
 PARTS = {
     "simulator": "simulator.run",
@@ -23,7 +25,9 @@ LINE = "| {job} | {ours_seconds:.4g} | {peer} | {peer_seconds:.4g} | {ratio:.4g}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=list(PARTS), help="all of them by default")
-    parts = parser.parse_args().parts or PARTS
+    parser.add_argument("--keep", help="a new folder in which to leave the commands' output")
+    arguments = parser.parse_args()
+    parts, commands.KEEP = arguments.parts or PARTS, arguments.keep
     print("| Job | Ours (s) | Against | Theirs (s) | Ratio | Note |\n|---|---|---|---|---|---|")
     for part in parts:
         module, function = PARTS[part].split(".")

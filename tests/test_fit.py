@@ -82,12 +82,13 @@ def test_maximum_likelihood_finds_the_truth_from_expected_counts():
 
 
 def test_a_fit_that_does_not_converge_says_so(monkeypatch, tmp_path):
-    monkeypatch.setattr(sampling, "EFFORTS", [Effort(tune=50, draws=96 + 2 * i) for i in (0, 1)])
+    monkeypatch.setattr(sampling, "FIRST", Effort(tune=50, draws=96))
+    monkeypatch.setattr(sampling, "MOST_DRAWS", 192)
     monkeypatch.setattr("observerzoo.inference.nuts.MIN_ESS", 10_000)
     trials = oz.simulate("EP1", subjects=1, trials=20)
     oz.fit(trials, "EP1", out=tmp_path, progress=False)
     fit = oz.load(tmp_path / "EP1.nc")
-    assert fit.trace["posterior"].sizes["draw"] == 98
+    assert fit.trace["posterior"].sizes["draw"] == 192
     assert "NOT TO BE TRUSTED" in repr(fit)
     assert "did not converge" in fit._repr_html_()
 

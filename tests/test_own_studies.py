@@ -120,3 +120,25 @@ def test_effects_are_recovered_from_unequal_trials_and_missing_cells():
     for column, effect in (("group", -0.9), ("age", -0.02)):
         row = fit.summary().set_index("parameter").loc[f"mean_precision_by_{column}"]
         assert row["2.5%"] < effect < row["97.5%"] < 0
+
+
+def test_odd_subjects_get_a_sound_fit_and_leave_the_others_unharmed():
+    rng, design = np.random.default_rng(0), oz.make_design(7, 200, rho=[0, 0.67])
+    truth = pd.DataFrame([{"mean_precision": 0.15, "precision_scale": 0.4, "prior_present": 0.5}])
+    table = oz.simulate("VP1", truth, design).table.copy()
+    slips = rng.random(len(table)) < 0.01
+    odd = {"4": 1, "5": rng.integers(2, size=len(table)), "6": table["target_present"] ^ slips}
+    for subject, response in odd.items():
+        table["response"] = np.where(table["subject"] == subject, response, table["response"])
+    table = table.drop(table[table["subject"] == "7"].sample(380, random_state=0).index)
+    usual = ["1", "2", "3"]
+    parts = table, table[table["subject"].isin(usual)]
+    everyone, alone = (oz.fit(oz.read_trials(part), "VP1", progress=False) for part in parts)
+    assert everyone.trusted and alone.trusted
+    assert all("precision_scale" in everyone.poorly_determined[s] for s in ("4", "7"))
+    assert not any("mean_precision" in everyone.poorly_determined.get(s, []) for s in usual)
+    together, apart = (np.log(f.trace["posterior"]["mean_precision"]) for f in (everyone, alone))
+    means, sds = together.mean(("chain", "draw")), together.std(("chain", "draw"))
+    assert (abs(means - apart.mean(("chain", "draw"))) < sds).sel(subject=usual).all()
+    assert means.sel(subject="5") < means.sel(subject=usual).min()
+    assert means.sel(subject="6") > means.sel(subject=usual).max()

@@ -6,7 +6,7 @@ import numpy as np
 import pymc as pm
 import pytest
 from scipy import stats
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logsumexp, softmax
 
 import observerzoo as oz
 from observerzoo.inference.density import log_density
@@ -112,29 +112,51 @@ def test_evidence_and_posterior_equal_quadrature_of_direct_simulation(alone):
     assert draws.mean() == pytest.approx(weights @ grid, abs=0.04)
 
 
-def test_far_apart_modes_get_their_right_weights(alone):
-    """A made-up table with two narrow peaks, and sites that misjudge their weights."""
+def made_up(alone, log_likelihood, nodes, modes):
+    """A posterior on a table of this function of log precision; and on a grid, its log density."""
     layout, one = alone
     cell = split(layout, one)["1"][0]
     grid = whole_grid(cell)
     (axis,) = grid.used
-    fine = replace(grid, axes=(replace(axis, count=600),))
+    fine = replace(grid, axes=(replace(axis, count=nodes),))
     step = fine.used[0].step
-    nodes = np.log(replace(axis, low=axis.low - step, high=axis.high + step, count=602).values())
-    peaks = np.logaddexp(-(((nodes + 5) / 0.1) ** 2) / 2 + 1, -(((nodes + 2.5) / 0.2) ** 2) / 2)
+    padded = replace(axis, low=axis.low - step, high=axis.high + step, count=nodes + 2)
+    values = log_likelihood(np.log(padded.values()))
     patch = replace(
         Table.coarse([cell], 0).patches[0][0],
         grid=fine,
-        coefficients=np.float32(np.column_stack([0 * peaks, peaks])),
+        coefficients=np.float32(np.column_stack([0 * values, values])),
     )
-    table = Table([cell], 0, ((patch,),))
-    x = np.linspace(-7, 0, 2801)
+    table, x = Table([cell], 0, ((patch,),)), np.linspace(-8, 2, 20001)
     log_joint = table.log_likelihood(layout.confine(x[:, None]))[0] + stats.norm.logpdf(x, -3, 1)
-    prior = Mixture.normal(np.array([-3.0]), np.eye(1))
+    located = Located(table, Mixture.normal(np.array([-3.0]), np.eye(1)), modes)
+    return Posterior(group_terms(layout, one), [located]), x, log_joint + np.log(0.0005)
+
+
+@pytest.mark.parametrize("careful", [False, True])
+def test_far_apart_modes_get_their_right_weights(alone, careful):
+    """Two narrow peaks, and sites that misjudge their weights."""
+
+    def peaks(x):
+        return np.logaddexp(-(((x + 5) / 0.1) ** 2) / 2 + 1, -(((x + 2.5) / 0.2) ** 2) / 2)
+
     modes = Mixture(np.array([0.6, 0.4]), np.array([[-5.0], [-2.5]]), np.full((2, 1, 1), 0.03))
-    posterior = Posterior(group_terms(layout, one), [Located(table, prior, modes)])
-    run = sample(posterior, Effort(), 0, Serial(), "")
+    posterior, x, log_joint = made_up(alone, peaks, 600, modes)
+    run = sample(posterior, Effort(careful=careful), 0, Serial(), "")
     assert run.diagnostics()["r_hat"] < 1.01
     assert (run.latent < -4).mean() == pytest.approx(softmax(log_joint)[x < -4].sum(), abs=0.025)
-    evidence = table_evidence(posterior, run, 0)
-    assert evidence.value == pytest.approx(logsumexp(log_joint) + np.log(0.0025), abs=0.05)
+    assert table_evidence(posterior, run, 0).value == pytest.approx(logsumexp(log_joint), abs=0.05)
+
+
+def test_a_wall_and_a_spike_that_make_nutpie_diverge_are_sampled_rightly(alone):
+    def rugged(x):
+        return 3 * np.exp(-(((x + 2.5) / 0.02) ** 2) / 2) - 3000 * expit(-(x + 3.5) / 0.005)
+
+    modes = Mixture.normal(np.array([-2.6]), np.full((1, 1), 0.4))
+    posterior, x, log_joint = made_up(alone, rugged, 8000, modes)
+    assert sample(posterior, Effort(chains=2), 0, Serial(), "").diagnostics()["divergences"] > 0
+    run = sample(posterior, Effort(draws=4000, careful=True), 0, Serial(), "")
+    assert run.diagnostics()["converged"]
+    edges = np.array([-3.4, -3.2, -2.54, -2.46, -2, -1])
+    expected = np.interp(edges, x, softmax(log_joint).cumsum())
+    assert (run.latent.reshape(-1, 1) < edges).mean(0) == pytest.approx(expected, abs=0.025)

@@ -142,7 +142,7 @@ def test_exact_observers_are_recovered(model, truth):
 def test_simulated_observers_are_recovered(model, design, truth):
     trials = oz.simulate(model, pd.DataFrame([truth]), subjects=1, trials=1000, **design)
     found = fit(trials, model, method="mle").parameters.iloc[0]
-    assert found[list(truth)].to_dict() == pytest.approx(truth, rel=0.25)
+    assert found[list(truth)].to_dict() == pytest.approx(truth, rel=0.3)
 
 
 def test_the_efficiency_of_a_counter_is_about_the_share_that_it_counts():

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from observerzoo.inference.limits import MAX_TABLE_ERROR
 from observerzoo.likelihood.direct import effort, observed, simulate, unbiased_log
-from observerzoo.likelihood.placement import FINE, draws_at
+from observerzoo.likelihood.placement import survey_draws
 from observerzoo.likelihood.table import Table
 
 type Array = NDArray[np.float64]
@@ -82,7 +82,7 @@ def check_table(
         return Check(
             linked, tabulated, [np.broadcast_to(p, (2, len(linked), len(p.T))) for p in parts]
         )
-    draws = share * draws_at(cells[0], FINE, table.trials) / 8
+    draws = 2 * share * survey_draws(table.trials)
     efforts = [effort(cell, cell.values(linked[:: len(linked) // 8]), table.seed) for cell in cells]
     replicates: list[list[Array]] = [[] for _ in cells]
     for _ in range(rounds):

@@ -75,7 +75,7 @@ def _settle(population: Population, known: Mixture, peaks: Mixture, level: int) 
         population.jump(known.joined(peaks), 6)
         population.move(2)
         known = Mixture.fit(population.latent)
-        table = population.table.cover(population.linked, level, tolerance=0.02)
+        table = population.table.cover(population.linked, level, 0.008 if level == FINE else 0.02)
         table = table.mend(population.linked, level)
         if table is population.table:
             break

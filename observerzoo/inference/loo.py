@@ -6,15 +6,13 @@ which measures the noise that is left and so removes its effect on LOO.
 """
 
 from dataclasses import dataclass
-from importlib.metadata import version
 
 import numpy as np
-from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 from scipy.special import expit, log_expit, logit, logsumexp
 
 from observerzoo.inference.checking import POINTS, Check
-from observerzoo.likelihood.cache import cached
+from observerzoo.inference.psis import psis
 from observerzoo.likelihood.direct import effort, observed, simulate
 from observerzoo.likelihood.draws import generator
 from observerzoo.likelihood.table import Table
@@ -88,17 +86,3 @@ def _exactly(table: Table, linked: Array) -> Pointwise:
         result.elpd.append(elpd[place])
         result.pareto_k.append(pareto_k[place])
     return result
-
-
-def psis(log_likelihood: NDArray[np.floating]) -> tuple[Array, Array]:
-    """Each trial's elpd and Pareto k, from values shaped [draw, trial]."""
-
-    def smooth() -> dict[str, Array]:
-        values = log_likelihood.T.astype(float)
-        with np.errstate(all="ignore"):
-            log_weights, pareto_k = array_stats.psislw(values, axis=-1)
-        return {"elpd": logsumexp(log_weights + values, axis=1), "pareto_k": pareto_k}
-
-    # ArviZ smooths one trial at a time, which would be the slowest step of a repeated fit.
-    smoothed = cached(("psis", version("arviz-stats"), log_likelihood), smooth)
-    return smoothed["elpd"], smoothed["pareto_k"]

@@ -69,7 +69,7 @@ def _summit(coarse: Table, population: Population) -> tuple[Array, NDArray[np.bo
     starts = np.vstack([peaks[:3], rough])
     scores = np.array([score(start, 0.5) for start in starts])
     # The table only has to find the place: the value there is simulated directly.
-    table, found = replace(table, thrift=0.35), list[tuple[Array, NDArray[np.bool_]]]()
+    table, found = replace(table, tolerance=0.05), list[tuple[Array, NDArray[np.bool_]]]()
     for i in np.argsort(-scores)[:2]:
         if not found or (scores[i] > scores.max() - 2 and table.uncovered(starts[[i]], FINE).any()):
             table, (best, *_) = polish(table, starts[[i]], FINE)

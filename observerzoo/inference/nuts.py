@@ -1,4 +1,4 @@
-"""Run nutpie's NUTS on a compiled posterior, and judge whether the chains have converged."""
+"""Run NUTS on a compiled posterior, and judge whether the chains have converged."""
 
 import types
 from collections.abc import Sequence
@@ -15,7 +15,8 @@ from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 from nutpie.compile_pymc import CompiledPyMCModel
 
-from observerzoo.inference.density import log_density
+from observerzoo.inference import walnuts
+from observerzoo.inference.density import Density, log_density
 from observerzoo.inference.limits import MAX_R_HAT, MIN_ESS
 from observerzoo.inference.posterior import Posterior
 from observerzoo.inference.workers import Workers
@@ -30,10 +31,13 @@ _KIND: Any = None
 
 @dataclass(frozen=True)
 class Effort:
+    """A `careful` run is by `walnuts`, and any other by nutpie, which is faster."""
+
     chains: int = 4
     tune: int = 300
     draws: int = 1000
     target_accept: float = 0.9
+    careful: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +86,18 @@ def _join(chains: Sequence[tuple[Any, ...]]) -> Run:
 
 def _chain(posterior: Posterior, effort: Effort, stream: Any) -> tuple[Any, ...]:
     rng, compiled, size = generator("nuts", stream), posterior.compiled(), sum(posterior.blocks)
-    pointers = np.zeros(4096, np.uint8)
-    _stash(pointers, compiled)
     spread = np.where(np.arange(size) < posterior.blocks[0], 1.0, 2.0)
+    if effort.careful:
+        start = spread * rng.uniform(-1, 1, size)
+        positions, statistics = walnuts.chain(compiled, start, effort.tune, effort.draws, rng)
+    else:
+        positions, statistics = _nutpie(compiled, spread, effort, int(rng.integers(1 << 62)))
+    return positions, *posterior.evaluate(positions, rng), statistics
+
+
+def _nutpie(compiled: Density, spread: Array, effort: Effort, seed: int) -> tuple[Array, Any]:
+    pointers, size = np.zeros(4096, np.uint8), len(spread)
+    _stash(pointers, compiled)
     model = CompiledPyMCModel(
         compiled_logp_func=_callback(numba.typeof(compiled)),
         compiled_expand_func=_copy,
@@ -108,7 +121,7 @@ def _chain(posterior: Posterior, effort: Effort, stream: Any) -> tuple[Any, ...]
         tune=effort.tune,
         draws=effort.draws,
         target_accept=effort.target_accept,
-        seed=int(rng.integers(1 << 62)),
+        seed=seed,
         save_warmup=False,
         progress_bar=False,
     )
@@ -116,8 +129,7 @@ def _chain(posterior: Posterior, effort: Effort, stream: Any) -> tuple[Any, ...]
     if len(positions) < effort.draws:
         # nutpie answers Ctrl-C with a short trace that looks whole.
         raise KeyboardInterrupt
-    statistics = {name: trace["sample_stats"][name].to_numpy()[0] for name in _STATISTICS}
-    return positions, *posterior.evaluate(positions, rng), statistics
+    return positions, {name: trace["sample_stats"][name].to_numpy()[0] for name in _STATISTICS}
 
 
 @jit

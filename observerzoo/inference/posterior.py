@@ -14,6 +14,7 @@ from observerzoo.inference.mixture import Mixture
 from observerzoo.likelihood.lookup import Surface, workspace
 from observerzoo.likelihood.table import pack
 from observerzoo.models.hierarchy import Term
+from observerzoo.models.layout import Layout
 
 type Array = NDArray[np.float64]
 
@@ -29,6 +30,10 @@ class Posterior:
     subjects: Sequence[Located]
     width: float = 1.0
     frame: Array | None = None
+
+    @property
+    def layout(self) -> Layout:
+        return self.subjects[0].table.cells[0].layout
 
     @cached_property
     def locations(self) -> Array:

@@ -11,20 +11,18 @@ from numpy.typing import NDArray
 from observerzoo.data.trials import Trials
 from observerzoo.inference import limits
 from observerzoo.inference.assembly import fit_subjects
-from observerzoo.inference.checking import POINTS, check_table
 from observerzoo.inference.evidence import correction, table_evidence
 from observerzoo.inference.loo import LOO_DRAWS, pointwise
-from observerzoo.inference.nuts import sample
 from observerzoo.inference.prediction import respond
 from observerzoo.inference.recovery_bands import RANK_DRAWS
 from observerzoo.inference.recovery_truths import Truth, draw_truth
-from observerzoo.inference.sampling import EFFORTS, Sampled, locate, sample_posterior, spaced
+from observerzoo.inference.sampling import Sampled, sample_posterior, spaced
 from observerzoo.inference.workers import Serial, Workers
 from observerzoo.likelihood.cells import Cell, split
 from observerzoo.likelihood.direct import observed
 from observerzoo.likelihood.draws import generator
-from observerzoo.likelihood.patch import make_patches
-from observerzoo.likelihood.placement import COARSE, draws_at, whole_grid
+from observerzoo.likelihood.patch import rough_patches
+from observerzoo.likelihood.placement import COARSE, coarse_draws, whole_grid
 from observerzoo.likelihood.table import Table
 from observerzoo.models.layout import Layout
 
@@ -84,7 +82,7 @@ def coarse_tables(
 
 
 def _coarse(cell: Cell, present: Array, seed: int) -> Any:
-    return make_patches(cell, present, COARSE, whole_grid(cell), draws_at(cell, COARSE, 0), seed)
+    return rough_patches(cell, present, COARSE, whole_grid(cell), coarse_draws(cell), seed)
 
 
 def analyse(
@@ -96,8 +94,7 @@ def analyse(
     scores: dict[str, Any] = {"trusted": True}
     estimates, ranks = [], {}
     if "nuts" in methods:
-        sampler = _first_attempt if quick else sample_posterior
-        sampled = sampler(layout, study.trials, study.seed, workers, tables)
+        sampled = sample_posterior(layout, study.trials, study.seed, workers, tables, quick)
         tables = [subject.table for subject in sampled.posterior.subjects]
         scores["trusted"] = not limits.problems(sampled.diagnostics)
         scores |= {name: sampled.diagnostics[name] for name in _DIAGNOSTICS}
@@ -118,19 +115,6 @@ def analyse(
             points = np.column_stack([values.max("condition") for values in best])
             estimates += _rows(layout, study, "mle", points[None])
     return {"scores": scores, "estimates": estimates, "ranks": ranks}
-
-
-def _first_attempt(
-    layout: Layout, trials: Trials, seed: int, workers: Workers, tables: Sequence[Table]
-) -> Sampled:
-    """`sample_posterior`, checked as usual but never repeated."""
-    posterior, alone = locate(layout, trials, seed, workers, tables)
-    run = sample(posterior, EFFORTS[0], seed, workers, "sampling")
-    checked = spaced(run, POINTS)
-    linked = layout.confine(run.flat("latent")[checked]).swapaxes(0, 1)
-    checks = list(map(check_table, [s.table for s in posterior.subjects], linked, repeat(seed)))
-    diagnostics = run.diagnostics() | {"table_error": max(check.error for check in checks)}
-    return Sampled(posterior, run, alone, checks, diagnostics)
 
 
 def _bayesian_scores(layout: Layout, sampled: Sampled, seed: int) -> dict[str, float]:

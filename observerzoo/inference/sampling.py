@@ -1,6 +1,6 @@
 """From trials to a converged posterior on a table that has been checked."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count, repeat
 from typing import Any
@@ -24,15 +24,11 @@ from observerzoo.models.layout import Layout
 
 type Array = NDArray[np.float64]
 
-EFFORTS = (
-    Effort(),
-    Effort(tune=500, draws=1000, target_accept=0.97),
-    Effort(tune=800, draws=2000, target_accept=0.99),
-    Effort(tune=1000, draws=4000, target_accept=0.995),
-)
-MOST_REFINEMENTS = 3
-_MOST_GROWTHS = 4
+FIRST = Effort()
 PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
+MOST_DRAWS = 8000
+MOST_REFINEMENTS = 3
+_MOST_RUNS = 9
 _UNCOVERED = 0.01
 
 
@@ -61,93 +57,102 @@ def locate(
     return Posterior(terms, subjects).framed(pilot.flat("positions")), alone
 
 
+def sample_posterior(
+    layout: Layout,
+    trials: Trials,
+    seed: int,
+    workers: Workers,
+    tables: Sequence[Table] = (),
+    quick: bool = False,
+) -> Sampled:
+    """If `quick`, the first run is checked as usual, but never repeated."""
+    return settle(*locate(layout, trials, seed, workers, tables), seed, workers, quick)
+
+
+def settle(
+    posterior: Posterior, alone: Sequence[Located], seed: Any, workers: Workers, quick: bool = False
+) -> Sampled:
+    """Converge, check the tables, and refine them and converge again while they are too rough."""
+    layout, effort = posterior.layout, FIRST
+    name, checks = layout.observer.name, dict[Any, Check]()
+    for refinements in count():
+        stream, runs = (seed, refinements), 1 if quick else _MOST_RUNS
+        posterior, run, diagnostics = converge(posterior, stream, workers, name, effort, runs)
+        linked = layout.confine(run.flat("latent")).swapaxes(0, 1)
+        tables = [subject.table for subject in posterior.subjects]
+        # A table that has not changed keeps its check, as its posterior is all but the same.
+        fresh = [i for i, table in enumerate(tables) if _version(table) not in checks]
+        unchecked, points = [tables[i] for i in fresh], linked[fresh][:, spaced(run, POINTS)]
+        label = f"{name}: checking the table"
+        made = workers.map(label, check_table, unchecked, points, repeat(("check", stream)))
+        checks.update(zip(map(_version, unchecked), made, strict=True))
+        own = [checks[_version(table)] for table in tables]
+        rough = [i for i, check in enumerate(own) if check.error > MAX_TABLE_ERROR]
+        if quick or not rough or refinements == MOST_REFINEMENTS:
+            break
+        arguments = [[column[i] for i in rough] for column in (tables, own, linked)]
+        for i, table in zip(
+            rough, workers.map(f"{name}: refining", _refine, *arguments), strict=True
+        ):
+            tables[i] = table
+        posterior = _adapted(posterior, run, tables, workers)
+        effort = replace(FIRST, careful=diagnostics["sampler"] == "walnuts")
+    diagnostics |= {"table_error": max(check.error for check in own), "refinements": refinements}
+    return Sampled(posterior, run, alone, own, diagnostics)
+
+
 def converge(
     posterior: Posterior,
     stream: Any,
     workers: Workers,
     name: str,
-    improve: Callable[[Posterior, Run], Posterior | None] = lambda posterior, run: None,
+    effort: Effort = FIRST,
+    runs: int = _MOST_RUNS,
 ) -> tuple[Posterior, Run, dict[str, Any]]:
-    """Sample until the tables hold the draws and the chains agree, or the limits are reached.
-
-    `improve` sees each run whose chains agree, and may give a better posterior to sample instead.
-    """
-    layout, level, growths = posterior.subjects[0].table.cells[0].layout, 0, 0
-    effort = EFFORTS[0]
-    for attempt in count():
+    """Sample until the tables hold the draws and the chains agree, or nothing is left to try."""
+    for attempt in range(1, runs + 1):
         run = sample(posterior, effort, (stream, attempt), workers, f"{name}: sampling")
-        diagnostics, last = run.diagnostics() | {"effort": level}, level == len(EFFORTS) - 1
-        latent = run.flat("latent")[:: max(run.log_density.size // 2000, 1)].swapaxes(0, 1)
-        outside = max(
-            subject.table.uncovered(layout.confine(own), FINE).mean(1).max()
-            for subject, own in zip(posterior.subjects, latent, strict=True)
+        diagnostics = run.diagnostics() | {"sampler": "walnuts" if effort.careful else "nutpie"}
+        linked = posterior.layout.confine(_thinned(run))
+        tables = [subject.table for subject in posterior.subjects]
+        pairs = zip(tables, linked, strict=True)
+        held = (
+            max(table.uncovered(own, FINE).mean(1).max() for table, own in pairs) <= 2 * _UNCOVERED
         )
-        growing = bool(outside > 2 * _UNCOVERED) and growths < _MOST_GROWTHS
-        growths += growing
-        better = improve(posterior, run) if not growing and (diagnostics["mixed"] or last) else None
-        if not (growing or better) and (diagnostics["converged"] or last):
+        harder = _harder(effort, diagnostics, bool(held))
+        if attempt == runs or (held and harder == effort):
             break
-        if not (growing or diagnostics["converged"] or last):
-            level += 1
-            # Divergences alone call for smaller steps, and not for more draws.
-            draws = effort.draws if diagnostics["mixed"] else EFFORTS[level].draws
-            effort = replace(EFFORTS[level], draws=draws)
-        priors, subjects = posterior.predictive(run.flat("group")), (better or posterior).subjects
-        tables = [subject.table for subject in subjects]
-        if growing:
-            tables = workers.map(
-                f"{name}: growing the table", _grow, tables, layout.confine(latent)
-            )
-        modes = workers.map(f"{name}: adapting", Mixture.fit, latent)
-        subjects = list(map(Located, tables, priors, modes))
-        posterior = replace(posterior, subjects=subjects).framed(run.flat("positions"))
+        if not held:
+            tables = workers.map(f"{name}: growing the table", _grow, tables, linked)
+        posterior, effort = _adapted(posterior, run, tables, workers), harder
     return posterior, run, diagnostics
+
+
+def _harder(effort: Effort, diagnostics: dict[str, Any], held: bool) -> Effort:
+    """What to try next. Chains that left the fine tables may mix once those have grown."""
+    if diagnostics["divergences"] and not effort.careful:
+        return replace(FIRST, careful=True)
+    if held and not diagnostics["mixed"] and effort.draws < MOST_DRAWS:
+        return replace(effort, tune=effort.tune + 200, draws=2 * effort.draws)
+    return effort
+
+
+def _adapted(
+    posterior: Posterior, run: Run, tables: Sequence[Table], workers: Workers
+) -> Posterior:
+    """On these tables, and in coordinates that suit this run's draws."""
+    modes = workers.map(f"{posterior.layout.observer.name}: adapting", Mixture.fit, _thinned(run))
+    subjects = list(map(Located, tables, posterior.predictive(run.flat("group")), modes))
+    return replace(posterior, subjects=subjects).framed(run.flat("positions"))
+
+
+def _thinned(run: Run) -> Array:
+    """Latent values, as [subject, draw, slot]."""
+    return run.flat("latent")[:: max(run.log_density.size // 2000, 1)].swapaxes(0, 1)
 
 
 def _grow(table: Table, linked: Array) -> Table:
     return table.cover(linked, FINE, _UNCOVERED).mend(linked, FINE)
-
-
-def sample_posterior(
-    layout: Layout, trials: Trials, seed: int, workers: Workers, tables: Sequence[Table] = ()
-) -> Sampled:
-    return settle(*locate(layout, trials, seed, workers, tables), seed, workers)
-
-
-def settle(posterior: Posterior, alone: Sequence[Located], seed: Any, workers: Workers) -> Sampled:
-    """Sample, check the tables, and refine them and sample again while they are too rough."""
-    layout = posterior.subjects[0].table.cells[0].layout
-    name = layout.observer.name
-    checks: dict[Any, Check] = {}
-    refinements = 0
-
-    def refine(posterior: Posterior, run: Run) -> Posterior | None:
-        nonlocal refinements
-        linked = layout.confine(run.flat("latent")).swapaxes(0, 1)
-        tables = [subject.table for subject in posterior.subjects]
-        # A table that has not changed keeps its check, as its posterior is all but the same.
-        fresh = [i for i, table in enumerate(tables) if _version(table) not in checks]
-        label, stream = f"{name}: checking the table", repeat(("check", seed, refinements))
-        points, unchecked = linked[fresh][:, spaced(run, POINTS)], [tables[i] for i in fresh]
-        made = workers.map(label, check_table, unchecked, points, stream)
-        checks.update(zip(map(_version, unchecked), made, strict=True))
-        own = [checks[_version(table)] for table in tables]
-        if max(check.error for check in own) <= MAX_TABLE_ERROR or refinements == MOST_REFINEMENTS:
-            return None
-        refinements += 1
-        subjects = list(posterior.subjects)
-        rough = [i for i, check in enumerate(own) if check.error > MAX_TABLE_ERROR]
-        arguments = [[column[i] for i in rough] for column in (subjects, own, linked)]
-        for i, refined in zip(
-            rough, workers.map(f"{name}: refining", _refine, *arguments), strict=True
-        ):
-            subjects[i] = refined
-        return replace(posterior, subjects=subjects)
-
-    posterior, run, diagnostics = converge(posterior, seed, workers, name, refine)
-    final = [checks[_version(subject.table)] for subject in posterior.subjects]
-    diagnostics |= {"table_error": max(check.error for check in final), "refinements": refinements}
-    return Sampled(posterior, run, alone, final, diagnostics)
 
 
 def _version(table: Table) -> tuple[str, int]:
@@ -160,14 +165,14 @@ def spaced(run: Run, count: int) -> NDArray[np.intp]:
     return np.arange(count) * run.log_density.size // count
 
 
-def _refine(subject: Located, check: Check, linked: Array) -> Located:
+def _refine(table: Table, check: Check, linked: Array) -> Table:
     """Refine the cells that matter."""
-    table, variances = subject.table, check.cell_variances
+    variances = check.cell_variances
     for index in np.flatnonzero(variances >= variances.mean() / 2).tolist():
-        # A small error is mostly noise, which the next level's draws reduce; a large one is not.
+        # A small error is mostly noise, which the next level halves; a large one is not.
         zoom = float(np.clip((0.03 / variances[index]) ** 0.2, 0.45, 0.85))
         # Equal precision leaves kinks, which only much closer nodes cure; few axes make them cheap.
         top = table.patches[index][-1]
         zoom, level = zoom ** max(4 // max(top.grid.shares.ndim, 1), 1), top.level + 1
         table = table.patched(index, linked, level, np.ones(len(linked), bool), 0.002, zoom)
-    return replace(subject, table=table)
+    return table

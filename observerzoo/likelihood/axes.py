@@ -5,6 +5,7 @@ has asinh((v − anchor) / resolution), which is even in v near the anchor and i
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,16 @@ def coordinate(parameter: Parameter, linked: Array) -> Array:
     )
 
 
+def hats(points: Array, counts: Any, width: float) -> Array:
+    """Weights [point, node] that fall to 0 at `width` nodes from a point, on the leading axes."""
+    along = [
+        (1 - np.abs(column[:, None] - np.arange(count)) / width).clip(0)
+        for column, count in zip(points.T, counts, strict=False)
+    ]
+    start = np.ones((len(points), 1))
+    return reduce(lambda a, b: (a[..., None] * b[:, None]).reshape(len(a), -1), along, start)
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     """A box of nodes. `axes` has None where the value is fixed.
@@ -73,13 +84,15 @@ class Grid:
     Posteriors run along ridges, so the box leans: its first axis, mean precision, measures
     coordinate[0] − shear @ coordinate. `shares` is each simulated node's share of the full number
     of draws, which is less where little of the posterior depends on it. `zoom` is the spacing over
-    the usual one.
+    the usual one. A grid with `points` [point, used axis], measured in nodes, is to be smoothed
+    and exact at those, so its nodes do not share their draws.
     """
 
     axes: tuple[Axis | None, ...]
     shear: Array
     shares: Array
     zoom: float = 1.0
+    points: Array | None = None
 
     @property
     def used(self) -> list[Axis]:
@@ -88,6 +101,18 @@ class Grid:
     @property
     def shape(self) -> list[int]:
         return [axis.count for axis in self.used]
+
+    def weights(self) -> Array:
+        """Each simulated node's part in each of the points, as [point, node]."""
+        assert self.points is not None
+        return hats(self.points, self.shares.shape, 1.0)
+
+    def columns(self) -> NDArray[np.intp]:
+        """For a few of the points, the nearest node along all the other axes, as a flat index."""
+        assert self.points is not None
+        shape = self.shape[self.shares.ndim :]
+        nearest = self.points[:16, self.shares.ndim :].round().astype(int)
+        return np.atleast_1d(np.ravel_multi_index(nearest.T, shape, "clip") if shape else 0)
 
     def nodes(self, axes: list[Axis]) -> dict[str, Array]:
         """Natural values at all combinations of these, the leading axes, in C order."""

@@ -32,6 +32,7 @@ _CODE = (
     "kernel",
     "patch",
     "simulator",
+    "smoothing",
     "../models/precision",
 )
 _SOURCES = [_HERE / f"{name}.py" for name in _CODE]

@@ -34,10 +34,11 @@ def effort(cell: Cell, values: Mapping[str, Any], seed: int) -> Array:
     """A multiplier of each trial's draws, for use near these values.
 
     A response of probability p adds (1 − p) / (p · draws) to the log-likelihood's variance, so
-    draws are best spent in proportion to √((1 − p) / p).
+    draws are best spent in proportion to √((1 − p) / p), and a little more steeply because Sobol
+    points do not help with rare events.
     """
     p = observed(cell, cell.likelihood.probabilities(values, 512, ("effort", cell.name, seed)))
-    return 2 ** np.round(np.log2(np.mean((1 - p) / p, axis=0)) / 2).clip(-1, 4)
+    return 2 ** np.round(0.6 * np.log2(np.mean((1 - p) / p, axis=0))).clip(-1, 6)
 
 
 def unbiased_log(p: Array) -> Array:

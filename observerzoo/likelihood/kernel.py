@@ -3,6 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from observerzoo.likelihood.compiled import call, f32, i32, inline, jit, log
 from observerzoo.likelihood.draws import POINTS, PRECISION_LEVELS
@@ -11,6 +14,8 @@ from observerzoo.likelihood.program import CHUNK
 _LEVEL_SHIFT = int(np.log2(POINTS // PRECISION_LEVELS))
 FLOOR = 1e-9
 """The least probability of a response, which matters only where the lapse is 0."""
+MOST_CRITERIA = 255
+"""A draw's place among the criteria is held in one byte."""
 
 
 class Batch(NamedTuple):
@@ -46,13 +51,13 @@ class Readout(NamedTuple):
 
 @jit
 def count(
-    batch: Batch, values: Any, row: float, share: float, readout: Readout, counts: Any
+    batch: Batch, values: Any, row: float, share: float, turn: int, readout: Readout, counts: Any
 ) -> int:
-    """Add each draw to counts[trial, noise, k], for the first criterion k that makes it "present".
+    """Count in counts[trial, noise, k] the draws that criterion k makes "present", and last, all.
 
     `values` are the parameters among the constants, and `row` is the fractional row of the
-    precision quantiles. Each trial gets `share` of its draws. Returns how many decision variables
-    were NaN.
+    precision quantiles. Each trial gets `share` of its draws, and each `turn` has other draws.
+    Returns how many decision variables were NaN.
     """
     size, undefined = batch.stimuli.shape[1], 0
     variable = len(batch.quantiles) > 0
@@ -66,13 +71,16 @@ def count(
         for i in range(len(values)):
             fact = batch.facts[block, i]
             batch.constants[i] = values[i] if np.isnan(fact) else fact
-        for chunk in range(max(int(share * batch.chunks[block]), 1)):
+        chunks = max(int(share * batch.chunks[block] + 0.5), 1)
+        skipped = turn * -(-batch.chunks[block] * CHUNK // POINTS) * (POINTS // CHUNK)
+        for chunk in range(skipped, skipped + chunks):
             _draw(batch, block, chunk, variable)
             call(batch.prepare, batch.random, batch.constants, batch.prepared)
             for trial in range(batch.starts[block], batch.starts[block + 1]):
                 call(batch.decide, batch.prepared, batch.stimuli[trial], decisions)
                 for n in range(len(readout.noise)):
                     noise, tally = readout.noise[n], counts[trial, n]
+                    tally[-1] += CHUNK
                     if readout.step == 0:
                         undefined += _tally(decisions, epsilon, noise, f32(readout.anchor), tally)
                     else:
@@ -102,7 +110,6 @@ def _tally(decisions: Any, epsilon: Any, noise: Any, criterion: Any, tally: Any)
         present += f32(decisions[i] + noise * epsilon[i] > -criterion)
         undefined += f32(decisions[i] != decisions[i])
     tally[0] += i32(present)
-    tally[1] += CHUNK - i32(present)
     return int(undefined)
 
 
@@ -119,9 +126,29 @@ def _bin(decisions: Any, epsilon: Any, noise: Any, readout: Readout, bins: Any, 
         position = position if position > 0 else f32(0)
         bins[i] = i32(position if position < last else last)
         undefined += f32(decisions[i] != decisions[i])
-    for i in range(CHUNK):
-        tally[np.uint32(bins[i])] += 1
+    for k in range(len(tally) - 1):
+        tally[k] += _at_most(bins, k)
     return int(undefined)
+
+
+@intrinsic
+def _at_most(context: Any, bins: Any, limit: Any) -> Any:
+    """How many of a chunk's bytes are at most `limit`, by one vector comparison.
+
+    A histogram's increments would wait for each other, and take longer than the rule itself.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        byte, index = ir.IntType(8), ir.IntType(32)
+        chunk = ir.VectorType(byte, CHUNK)
+        data = context.make_array(bins)(context, builder, arguments[0]).data
+        values = builder.load(builder.bitcast(data, chunk.as_pointer()), align=1, typ=chunk)
+        first = builder.insert_element(chunk(None), builder.trunc(arguments[1], byte), index(0))
+        limits = builder.shuffle_vector(first, first, ir.VectorType(index, CHUNK)(None))
+        passed = builder.bitcast(builder.icmp_unsigned("<=", values, limits), ir.IntType(CHUNK))
+        return builder.trunc(builder.ctpop(passed), index)
+
+    return types.int32(bins, types.int64), generate
 
 
 @jit
@@ -129,20 +156,18 @@ def score(counts: Any, lapses: Any, present: Any, work: Any, rates: Any, totals:
     """Add each trial's P(present) to rates[noise, lapse, criterion], and its log-likelihood to
     totals[data set, noise, lapse, criterion], for responses present[trial, data set]."""
     criteria = counts.shape[2] - 1
-    passed, yes, no = work[0], work[1], work[2]
+    yes, no = work[0], work[1]
     for trial in range(len(counts)):
         for n in range(counts.shape[1]):
-            tally, draws = counts[trial, n], 0
-            for k in range(criteria + 1):
-                draws += tally[k]
-                passed[k] = draws
+            tally, draws = counts[trial, n], counts[trial, n, criteria]
             for m in range(len(lapses)):
                 guess, share = f32(max(lapses[m] / 2, FLOOR)), f32((1 - lapses[m]) / draws)
                 rate = rates[n, m]
                 for k in range(criteria):
-                    rate[k] += guess + share * passed[k]
-                    no[k] = log(guess + share * (f32(draws) - passed[k]))
-                    yes[k] = log(guess + share * passed[k]) - no[k]
+                    p = guess + share * f32(tally[k])
+                    rate[k] += p
+                    no[k] = log(guess + share * f32(i32(draws - tally[k])))
+                    yes[k] = log(p) - no[k]
                 for dataset in range(present.shape[1]):
                     total, said = totals[dataset, n, m], present[trial, dataset]
                     for k in range(criteria):

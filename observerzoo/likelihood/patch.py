@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from observerzoo.likelihood.axes import Grid, coordinate
 from observerzoo.likelihood.cache import cached
 from observerzoo.likelihood.cells import Cell, table_parameters
+from observerzoo.likelihood.smoothing import smoothed
 
 type Array = NDArray[np.float64]
 
@@ -43,35 +44,69 @@ def coordinates(cell: Cell, linked: Array) -> Array:
     return np.column_stack(columns) * weights.any(1)
 
 
-def make_patches(
+def rough_patches(
     cell: Cell, present: Array, level: int, grid: Grid, draws: Any, seed: int
 ) -> list[Patch]:
     """A patch for each row of responses to the cell's stimuli, from one pass of the simulator."""
-    used = grid.used
-    values = cell.values(np.zeros(len(cell.layout.slots)))
-    fixed = {k: v for k, v in values.items() if k not in [axis.parameter.name for axis in used]}
     stream = ("table", cell.name, seed)
 
     def compute() -> dict[str, Any]:
-        rate, log_likelihood = cell.likelihood.tabulate(grid, fixed, present, draws, stream)
-        rate = rate.clip(1e-9, 1 - 1e-9)
-        odds = np.log(rate / (1 - rate))
-        said = present.sum(1).reshape(-1, *[1] * len(used))
-        binomial = said * odds + present.shape[1] * np.log1p(-rate)
-        remainder = log_likelihood - binomial
-        if level < 2:
-            # Where the fit is hopeless anyway, a deep remainder would only make the spline ring.
-            best = log_likelihood.reshape(len(present), -1).max(1).reshape(said.shape)
-            hopeless = best - max(0.3 * present.shape[1], 40)
-            remainder = np.maximum(remainder, np.minimum(hopeless - binomial, 0))
+        odds, remainder = _tabulate(cell, present, grid, draws, stream, floor=level < 2)
         return {"odds": _spline(odds[None])[0], "remainder": _spline(remainder)}
 
-    nodes = [(axis.parameter.name, axis.values()) for axis in used], grid.shear, grid.shares
-    arrays = cached((cell.likelihood.key, present, level, nodes, fixed, draws, stream), compute)
+    arrays = cached((*_key(cell, grid), present, level, draws, stream), compute)
     return [
         Patch(level, grid, np.stack([arrays["odds"], remainder], axis=-1))
         for remainder in arrays["remainder"]
     ]
+
+
+def smooth_patch(
+    cell: Cell, level: int, grid: Grid, draws: Any, seed: int, tolerance: float
+) -> Patch:
+    """With as many multiples of `draws` as bring the variance of its noise to `tolerance`."""
+    stream = ("table", cell.name, seed, level)
+
+    def simulate(multiple: int, turn: int) -> Array:
+        odds, remainder = _tabulate(
+            cell, cell.present[None], grid, multiple * draws, (stream, turn)
+        )
+        return np.array([odds, remainder[0]])
+
+    def compute() -> dict[str, Any]:
+        return {"both": np.stack(list(_spline(smoothed(simulate, grid, tolerance))), axis=-1)}
+
+    key = (*_key(cell, grid), cell.present, draws, stream, tolerance)
+    return Patch(level, grid, cached(key, compute)["both"])
+
+
+def _fixed(cell: Cell, grid: Grid) -> dict[str, Any]:
+    values, varied = cell.values(np.zeros(len(cell.layout.slots))), [a.parameter for a in grid.used]
+    return {k: v for k, v in values.items() if k not in [parameter.name for parameter in varied]}
+
+
+def _key(cell: Cell, grid: Grid) -> tuple[Any, ...]:
+    nodes = [(axis.parameter.name, axis.values()) for axis in grid.used]
+    return cell.likelihood.key, nodes, grid.shear, grid.shares, grid.points, _fixed(cell, grid)
+
+
+def _tabulate(
+    cell: Cell, present: Array, grid: Grid, draws: Any, stream: Any, floor: bool = False
+) -> tuple[Array, Array]:
+    """At the nodes, u and each data set's remainder."""
+    rate, log_likelihood = cell.likelihood.tabulate(
+        grid, _fixed(cell, grid), present, draws, stream
+    )
+    rate = rate.clip(1e-9, 1 - 1e-9)
+    odds, said = np.log(rate / (1 - rate)), present.sum(1).reshape(-1, *[1] * len(grid.used))
+    binomial = said * odds + present.shape[1] * np.log1p(-rate)
+    remainder = log_likelihood - binomial
+    if floor:
+        # Where the fit is hopeless anyway, a deep remainder would only make the spline ring.
+        best = log_likelihood.reshape(len(present), -1).max(1).reshape(said.shape)
+        hopeless = best - max(0.3 * present.shape[1], 40)
+        remainder = np.maximum(remainder, np.minimum(hopeless - binomial, 0))
+    return odds, remainder
 
 
 def _spline(values: Array) -> NDArray[np.float32]:

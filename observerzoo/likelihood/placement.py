@@ -1,12 +1,11 @@
 """Where a patch's nodes go, and how many draws each gets."""
 
-from functools import reduce
-
 import numpy as np
 from numpy.typing import NDArray
 
-from observerzoo.likelihood.axes import Axis, Grid
+from observerzoo.likelihood.axes import Axis, Grid, hats
 from observerzoo.likelihood.cells import Cell, table_parameters
+from observerzoo.likelihood.kernel import MOST_CRITERIA
 from observerzoo.likelihood.patch import extent
 
 type Array = NDArray[np.float64]
@@ -21,21 +20,30 @@ _MOST_COEFFICIENTS = 1_000_000
 _MOST_NODES = 6000
 _LEAST_SHARE = 1 / 8
 _LEAST_ZOOM = 1 / 32
-# By the number of simulated axes: a multiplier of their spacing, and the coarse pass's draws.
+# By the number of simulated axes: a multiplier of their spacing, another for smoothed patches,
+# whose cost hardly depends on their nodes, and the coarse pass's draws.
 _SPACING = (0.3, 0.3, 0.55, 1.0, 1.3)
+_SMOOTHED_ZOOM = (1.0, 0.4, 0.6, 1.0, 1.0)
 _COARSE_DRAWS = (512, 512, 256, 128, 128)
 
 
-def draws_at(cell: Cell, level: int, trials: int) -> float:
+def coarse_draws(cell: Cell) -> int:
+    return _COARSE_DRAWS[_simulated(cell).sum()]
+
+
+def survey_draws(trials: int) -> int:
     """For a subject with this many trials.
 
-    A table's noise has variance near trials / (5 · draws). With many trials the posterior is too
-    narrow to feel most of it, so the draws stop growing.
+    The noise has variance near trials / (5 · draws). With many trials the posterior is too narrow
+    to feel most of it, so the draws stop growing.
     """
-    if level == COARSE:
-        return _COARSE_DRAWS[_simulated(cell).sum()]
-    fine = 4.5 * min(max(trials, 1800), 4500)
-    return fine / 16 if level == SURVEY else fine * 2 ** (level - FINE)
+    return 512 if trials < 2500 else 1024
+
+
+def first_draws(grid: Grid, level: int, trials: int) -> int:
+    """For each of the two rounds from which a smoothed patch learns how many it needs."""
+    doublings = level - FINE + max(int(np.log2(trials / 7200)), 0)
+    return (2048 if grid.shares.sum() < 40 else 1024) << doublings
 
 
 def whole_grid(cell: Cell, level: int = COARSE) -> Grid:
@@ -48,20 +56,17 @@ def grid_around(cell: Cell, points: Array, level: int, zoom: float = 1.0) -> Gri
     """A grid that holds these table coordinates, [point, axis], with a margin."""
     zoom = max(zoom, _LEAST_ZOOM)
     axes, shear = _leaning_axes(cell, points, level, zoom)
-    # A node's noise reaches a point through its interpolation weight, which is about a hat.
-    hats = [
-        (1 - np.abs((column[:, None] - axis.low) / axis.step - np.arange(axis.count)) / 1.5).clip(0)
-        for axis, column in zip(
-            axes, upright(points, shear)[:: -(-len(points) // 512)].T, strict=True
-        )
-        if axis and axis.parameter.role == "simulated"
-    ]
-    weights = reduce(
-        lambda a, b: np.einsum("p...,pn->p...n", a, b), hats, np.ones(len(hats[0]) if hats else 1)
+    sample = upright(points, shear)[:: -(-len(points) // 512)]
+    pairs = [(axis, column) for axis, column in zip(axes, sample.T, strict=True) if axis]
+    places = np.reshape(
+        [(column - axis.low) / axis.step for axis, column in pairs], (-1, len(sample))
     )
-    need = np.sqrt((weights**2).sum(0))
+    places, counts = places.T, _node_counts(axes)
+    # A node's noise reaches a point through its interpolation weight, which is about a hat.
+    need = np.sqrt((hats(places, counts, 1.5) ** 2).sum(0)).reshape(counts)
     shares = 2 ** np.round(np.log2(np.maximum(need / need.max(), _LEAST_SHARE)))
-    return Grid(axes, shear, shares, zoom)
+    few = places[:: -(-len(places) // 64)] if _smoothed(cell, level) else None
+    return Grid(axes, shear, shares, zoom, few)
 
 
 def upright(points: Array, shear: Array) -> Array:
@@ -90,6 +95,10 @@ def clusters(cell: Cell, points: Array, level: int) -> list[NDArray[np.intp]]:
     return divide(np.arange(len(points)))
 
 
+def _smoothed(cell: Cell, level: int) -> bool:
+    return level >= FINE and not cell.exact
+
+
 def _simulated(cell: Cell) -> NDArray[np.bool_]:
     roles = np.array([parameter.role for parameter in table_parameters(cell.layout)])
     return (roles == "simulated") & cell.mapping[0].any(1)
@@ -114,7 +123,12 @@ def _leaning_axes(
             limits[:, 0] = -np.inf, np.inf
     points = upright(points, shear)
     low, high = points.min(0), points.max(0)
-    margin = np.maximum(MARGIN * (high - low), 0.15 * spacing)
+    # A patch fades out within its margin, and a sudden fade would be a wall in a wide posterior.
+    least = 0.15 * np.clip(900 / len(cell.rows), 1, 16) ** 0.5 * spacing
+    if level == SURVEY:
+        # The more axes there are, the sooner a climb leaves a small box.
+        least *= 2 ** max(len(parameters) - 4, 0)
+    margin = np.maximum(MARGIN * (high - low), least)
     return _axes(cell, np.array([low - margin, high + margin]).clip(*limits), level, zoom), shear
 
 
@@ -124,14 +138,19 @@ def _axes(cell: Cell, box: Array, level: int, zoom: float = 1.0) -> tuple[Axis |
     simulated = _simulated(cell)
     spacing = np.array([parameter.spacing for parameter in parameters], float)
     spacing[simulated] *= _SPACING[simulated.sum()]
+    criterion = np.array([parameter.role == "criterion" for parameter in parameters])
+    zooms = np.full(len(parameters), zoom)
+    if _smoothed(cell, level):
+        zooms[simulated | criterion] *= _SMOOTHED_ZOOM[simulated.sum()]
     if level > COARSE:
-        spacing *= zoom * 0.75 ** min(level, FINE) * (900 / max(len(cell.rows), 100)) ** 0.25
-    least = round(2 + 2 / zoom**0.7)
+        spacing *= zooms * 0.75 ** min(level, FINE) * (900 / max(len(cell.rows), 100)) ** 0.25
+    least = np.round(2 + 2 / zooms**0.7).astype(int)
+    most = np.where(criterion, MOST_CRITERIA, _MOST_COEFFICIENTS)
     while True:
-        counts = np.maximum(np.ceil((box[1] - box[0]) / spacing).astype(int) + 1, least)
+        counts = (np.ceil((box[1] - box[0]) / spacing).astype(int) + 1).clip(least, most)
         size = np.prod((counts + 2.0)[used])
         nodes = np.prod(counts[simulated]) / _MOST_NODES
-        if max(size / _MOST_COEFFICIENTS, nodes) <= max(level - 1, 1) or counts.max() == least:
+        if max(size / _MOST_COEFFICIENTS, nodes) <= max(level - 1, 1) or (counts == least).all():
             break
         spacing *= 1.05
     return tuple(

@@ -60,7 +60,7 @@ class Simulator:
         for program, rows, batch in self._batches(draws, stream, block):
             for i, point in enumerate(points):
                 counts = self._count(program, batch, point, self._readout(point, None))
-                p[i, rows] = counts[:, 0, 0] / (counts[:, 0, 0] + counts[:, 0, 1])
+                p[i, rows] = counts[:, 0, 0] / counts[:, 0, 1]
         lapse = np.array([[point["lapse"]] for point in points])
         return (lapse / 2 + (1 - lapse) * p).clip(FLOOR, 1 - FLOOR)
 
@@ -83,12 +83,13 @@ class Simulator:
             np.zeros((len(shares), *inner)),
             np.zeros((len(shares), len(present), *inner)),
         )
-        work = np.empty((3, inner[-1] + 1), np.float32)
+        work = np.empty((2, inner[-1]), np.float32)
         for program, rows, batch in self._batches(draws, stream, BLOCK):
             said = np.ascontiguousarray(present[:, rows].T, np.float32)
             for i, share in enumerate(shares):
                 point = values | {name: column[i] for name, column in nodes.items()}
-                counts = self._count(program, batch, point, readout, inner[-1], share)
+                turn = 0 if grid.points is None else i
+                counts = self._count(program, batch, point, readout, inner[-1], share, turn)
                 score(counts, lapses, said, work, rates[i], totals[i])
         return rates.reshape(grid.shape) / len(self), totals.swapaxes(0, 1).reshape(-1, *grid.shape)
 
@@ -108,6 +109,7 @@ class Simulator:
         readout: Readout,
         criteria: int = 1,
         share: float = 1.0,
+        turn: int = 0,
     ) -> NDArray[np.int32]:
         values = np.array([point.get(name, np.nan) for name in program.constants], np.float32)
         ratio = max(point.get("precision_scale", 0) / point["mean_precision"], 1e-30)
@@ -116,7 +118,7 @@ class Simulator:
             max((np.log(ratio) - first) / (second - first), 0.0), len(random.LOG_RATIOS) - 1.0
         )
         counts = np.zeros((len(batch.stimuli), len(readout.noise), criteria + 1), np.int32)
-        if count(batch, values, row, share, readout, counts):
+        if count(batch, values, row, share, turn, readout, counts):
             shown = ", ".join(f"{k} = {point[k]:.3g}" for k in program.constants if k in point)
             raise InputError(
                 f"Rule {self.rule} gave NaN or failed at {shown}. Run check_rule on it, "
@@ -159,7 +161,7 @@ class Simulator:
                     constants=_aligned(len(program.constants)),
                     prepared=_aligned((program.rows + len(program.constants) + 8) * CHUNK),
                     decisions=_aligned(CHUNK),
-                    bins=_aligned(CHUNK).view(np.int32),
+                    bins=_aligned(CHUNK).view(np.uint8),
                 ),
             )
 

@@ -11,13 +11,16 @@ from observerzoo.likelihood.axes import Grid, form
 from observerzoo.likelihood.cells import Cell, table_parameters
 from observerzoo.likelihood.direct import effort, observed, simulate
 from observerzoo.likelihood.lookup import FADE, Surface, evaluate, workspace
-from observerzoo.likelihood.patch import Patch, coordinates, extent, make_patches
+from observerzoo.likelihood.patch import Patch, coordinates, extent, rough_patches, smooth_patch
 from observerzoo.likelihood.placement import (
     COARSE,
+    FINE,
     SURVEY,
     clusters,
-    draws_at,
+    coarse_draws,
+    first_draws,
     grid_around,
+    survey_draws,
     upright,
     whole_grid,
 )
@@ -29,18 +32,18 @@ type Array = NDArray[np.float64]
 class Table:
     """Immutable; `patches` has, for each cell, the coarsest first.
 
-    New patches get `thrift` times the usual draws.
+    `tolerance` is the variance, in nats², that noise may add to the subject's fine patches.
     """
 
     cells: Sequence[Cell]
     seed: int
     patches: tuple[tuple[Patch, ...], ...]
-    thrift: float = 1.0
+    tolerance: float = 0.025
 
     @classmethod
     def coarse(cls, cells: Sequence[Cell], seed: int) -> "Table":
         patches = [
-            make_patches(c, c.present[None], COARSE, whole_grid(c), draws_at(c, COARSE, 0), seed)
+            rough_patches(c, c.present[None], COARSE, whole_grid(c), coarse_draws(c), seed)
             for c in cells
         ]
         return cls(cells, seed, tuple(map(tuple, patches)))
@@ -80,7 +83,7 @@ class Table:
         """
         table, points = self, linked[:: -(-len(linked) // probes)]
         for index, cell in enumerate(self.cells):
-            draws = draws_at(cell, SURVEY, self.trials) * (1 if level == SURVEY else 4)
+            draws = survey_draws(self.trials) * (1 if level == SURVEY else 4)
             p = observed(cell, simulate(cell, cell.values(points), draws, ("mend", self.seed)))
             error = np.abs(self.of_cell(index).log_likelihood(points)[0] - np.log(p).sum(1))
             noise = np.sqrt(((1 - p) / p).sum(1) / draws)
@@ -114,16 +117,21 @@ class Table:
                     continue
                 typical = cell.values(linked[group[:: -(-len(group) // 6)]])
                 # A minor mode's errors weigh little.
-                share = self.thrift * 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
-                draws = (
-                    draws_at(cell, level, self.trials) * share * effort(cell, typical, self.seed)
-                )
-                own += (*make_patches(cell, cell.present[None], level, grid, draws, self.seed),)
+                share = 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
+                own += (self._patch(cell, level, grid, effort(cell, typical, self.seed), share),)
         if own == self.patches[index]:
             return self
         patches = list(self.patches)
         patches[index] = tuple(sorted(own, key=lambda patch: patch.level))
         return replace(self, patches=tuple(patches))
+
+    def _patch(self, cell: Cell, level: int, grid: Grid, efforts: Array, share: float) -> Patch:
+        if grid.points is None:
+            draws = survey_draws(self.trials) * share * efforts
+            return rough_patches(cell, cell.present[None], level, grid, draws, self.seed)[0]
+        tolerance = self.tolerance * len(cell.rows) / self.trials / share / 2 ** (level - FINE)
+        draws = first_draws(grid, level, self.trials) * efforts
+        return smooth_patch(cell, level, grid, draws, self.seed, tolerance)
 
     @cached_property
     def surface(self) -> Surface:

@@ -233,7 +233,7 @@ LAPSE = Parameter(
     mean_sd=1.5,
     subject_sd=0.7,
     default=0.001,
-    resolution=0.03,
+    resolution=0.008,
     spacing=1.2,
 )
 

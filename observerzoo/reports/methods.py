@@ -15,6 +15,8 @@ from observerzoo.reports.standings import standings
 REFERENCES = {
     "Bhardwaj 2013": "Bhardwaj M (2013). Visual decision making in the presence of stimulus and "
     "measurement correlations. PhD dissertation, University of Houston.",
+    "Bou-Rabee et al. 2026": "Bou-Rabee N, Carpenter B, Kleppe TS, Liu S (2026). The within-orbit "
+    "adaptive leapfrog no-U-turn sampler. Journal of Machine Learning Research 27(113).",
     "Gronau et al. 2017": "Gronau QF et al. (2017). A tutorial on bridge sampling. Journal of "
     "Mathematical Psychology 81: 80-97.",
     "Hoffman and Gelman 2014": "Hoffman MD, Gelman A (2014). The No-U-Turn Sampler. Journal of "
@@ -96,13 +98,19 @@ def _hierarchical(records: list[dict[str, Any]]) -> list[str]:
         f"draws, the interpolation's error had an SD of at most {np.ceil(100 * worst) / 100:.2f} "
         f"nats a subject (limit {limits.MAX_TABLE_ERROR})."
     )
+    careful = sum(record["diagnostics"].get("sampler") == "walnuts" for record in records)
+    instead = (
+        f" or, for {counted(careful, 'model')} on which that diverged, from its variant with "
+        "locally adapted steps (Bou-Rabee et al. 2026)"
+    )
     return [
         "In the hierarchical fits, subjects' continuous parameters were normally distributed on a "
         "log, logit or natural scale, under the priors listed with each model.",
         table,
         f"We kept {_either(size['chain'] for size in sizes)} chains of "
         f"{_either(f'{n:,}' for n in sorted(size['draw'] for size in sizes))} draws from the "
-        "No-U-Turn Sampler (Hoffman and Gelman 2014) in nutpie, and required R-hat ≤ "
+        f"No-U-Turn Sampler (Hoffman and Gelman 2014) in nutpie{instead * bool(careful)}, and "
+        "required R-hat ≤ "
         f"{limits.MAX_R_HAT}, bulk ESS ≥ {limits.MIN_ESS} and no divergences (Vehtari et al. "
         f"2021); {passed} of {len(records)} passed every check.",
         "Evidence was estimated by bridge sampling (Meng and Wong 1996; Gronau et al. 2017), and "

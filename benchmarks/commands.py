@@ -94,8 +94,8 @@ def features():
                 yield timed(f"{job}, {size}, API, warm", code, home)
 
 
-def study():
-    """The 20 models on the real data, from empty caches."""
+def study(count=None):
+    """The 20 models on the real data, from empty caches; or the first `count` of its four jobs."""
     with scratch("study") as home:
         fit = ["fit", *real_data(), "--model", "all", "--out", home / "out"]
         jobs = {
@@ -104,5 +104,9 @@ def study():
             "compare 20 models": ["compare", home / "out"],
             "report on 20 models": ["report", home / "out"],
         }
-        for job, arguments in jobs.items():
+        for job, arguments in list(jobs.items())[:count]:
             yield timed(job, arguments, home, home / "compiled")
+
+
+def maxima():
+    return study(1)

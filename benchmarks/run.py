@@ -14,6 +14,7 @@ PARTS = {
     "demo": "commands.demo",
     "features": "commands.features",
     "study": "commands.study",
+    "maxima": "commands.maxima",
     "pybads": "peers.maximum_likelihood",
     "pyvbmc": "peers.evidence",
     "surfaces": "performance_surfaces.run",

@@ -9,10 +9,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
+import platformdirs
 
 from observerzoo.errors import InputError
 
 _FORMULA = re.compile(r"(?!-\d+\.?\d*$)'*[=+\-@\t\r]")
+
+
+def cache_folder(variable: str = "OBSERVERZOO_CACHE") -> Path:
+    """The folder that this environment variable names, or else the user's."""
+    return Path(os.environ.get(variable) or platformdirs.user_cache_dir("observerzoo"))
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """The `check` command."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
+from observerzoo.cli.options import Data, show
 from observerzoo.cli.reading import with_reading_options
 
 _HEADINGS = {
@@ -15,7 +16,7 @@ _HEADINGS = {
 
 @with_reading_options
 def check(
-    data: Annotated[str, typer.Argument(help="A file, a folder, or a pattern in quotes.")],
+    data: Data,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -30,7 +31,4 @@ def check(
     summary = summarise(trials).rename(columns=headings)
     if not trials.task.has_displays:
         summary = summary.dropna(axis=1, how="all")
-    for labels in ("subject", "condition"):  # A control character would reach the terminal.
-        summary[labels] = summary[labels].str.replace(r"[\x00-\x1f\x7f-\x9f]", " ", regex=True)
-    # Plain text, which is never wrapped, cut or taken for markup, and is quick for many subjects.
-    typer.echo(summary.to_string(index=False, float_format="{:.3f}".format, na_rep="-"))
+    show(summary)

@@ -5,7 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from observerzoo.errors import InputError
+
 if TYPE_CHECKING:
+    import pandas as pd
+
     from observerzoo.data.trials import Trials
 
 Data = Annotated[str, typer.Argument(help="A file, a folder, or a pattern in quotes.")]
@@ -19,6 +23,23 @@ Cores = Annotated[
     int | None,
     typer.Option(metavar="N", min=1, help="How many local cores to use; all by default."),
 ]
+
+
+def design_options(reading: dict[str, Any]) -> dict[str, Any]:
+    """Without --like, the only reading options with a meaning are those that describe a design."""
+    if extra := sorted(reading.keys() - {"sigma_s", "rho"}):
+        raise InputError(f"--{extra[0].replace('_', '-')} is about reading: it needs --like.")
+    return reading
+
+
+def show(table: "pd.DataFrame") -> None:
+    """As plain text, which is never wrapped, cut or taken for markup."""
+    from observerzoo.data.messages import printable
+
+    labels = {name: table[name].map(printable) for name in ("subject", "condition")}
+    typer.echo(
+        table.assign(**labels).to_string(index=False, float_format="{:.3f}".format, na_rep="-")
+    )
 
 
 def read(data: Any, reading: dict[str, Any], require_response: bool = True) -> "Trials":

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from observerzoo.cli.options import Overwrite, Seed
+from observerzoo.cli.options import Overwrite, Seed, show
 from observerzoo.cli.selection import Selection, read_script, with_selection_options
 from observerzoo.errors import InputError
 
@@ -90,8 +90,7 @@ def _of_subjects(
     table = efficiency(fit, **options)
     for problem in fit.problems:
         typer.echo(f"Warning: {problem}", err=True)
-    shown = table.replace(r"[\x00-\x1f\x7f-\x9f]", " ", regex=True)
-    typer.echo(shown.to_string(index=False, float_format="{:.3f}".format))
+    show(table)
     if out:
         from observerzoo.reports.performance_figures import efficiency_figure
 

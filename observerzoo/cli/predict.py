@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from observerzoo.cli.options import Data, Overwrite, Seed, read
+from observerzoo.cli.options import Data, Overwrite, Seed, design_options, read
 from observerzoo.cli.reading import with_reading_options
 from observerzoo.cli.selection import Selection, with_selection_options
-from observerzoo.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,9 +75,7 @@ def simulate(
     design = {name: value for name, value in asked.items() if value is not None}
     stimuli = None if like is None else read(like, reading, require_response=False)
     if like is None:
-        if extra := sorted(reading.keys() - {"sigma_s", "rho"}):
-            raise InputError(f"--{extra[0].replace('_', '-')} is about reading: it needs --like.")
-        design |= reading
+        design |= design_options(reading)
     _write(
         prediction.simulate(model, parameters, stimuli, seed=seed, **design).table, out, overwrite
     )

@@ -4,12 +4,10 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from observerzoo.cli.options import Cores, Folder, Overwrite, Scheduler, Seed, read
+from observerzoo.cli.options import Cores, Folder, Overwrite, Scheduler, Seed, design_options, read
 from observerzoo.cli.reading import with_reading_options
 from observerzoo.cli.selection import Selection, with_selection_options
 from observerzoo.errors import InputError
-
-_DESIGN_KEYWORDS = {"sigma_s", "rho"}
 
 
 def _design(placeholder: str, text: str) -> Any:
@@ -58,9 +56,7 @@ def recover(
     if rho:
         reading = reading | {"rho": rho[0] if len(rho) == 1 else rho}
     if like is None:
-        if extra := sorted(reading.keys() - _DESIGN_KEYWORDS):
-            raise InputError(f"--{extra[0].replace('_', '-')} is about reading: it needs --like.")
-        design |= reading
+        design |= design_options(reading)
     elif rho and len(rho) > 1:
         raise InputError("With --like, the conditions are those of the data. Leave out --rho.")
     else:

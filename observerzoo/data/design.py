@@ -68,6 +68,11 @@ def require_count(keyword: str, count: int, least: int = 1) -> None:
         raise InputError(f"{option(keyword, count)} must be a whole number, {least} or more.")
 
 
+def require_room(trials: float) -> None:
+    if trials > MAX_ROWS:
+        raise InputError(f"The design is over the limit of {MAX_ROWS:,} trials. Ask for fewer.")
+
+
 def _conditions(
     rho: float | Sequence[float], sigma_s: float | Sequence[float]
 ) -> NDArray[np.float64]:
@@ -105,8 +110,7 @@ def _validate(
             f"Each {option('set_size', 'N')} must be a whole number from the number of targets, "
             f"{n_targets}, to {MAX_SET_SIZE}."
         )
-    if subjects * trials * conditions > MAX_ROWS:
-        raise InputError(f"The design is over the limit of {MAX_ROWS:,} trials. Ask for fewer.")
+    require_room(subjects * trials * conditions)
 
 
 def _draw(

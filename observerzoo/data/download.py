@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from observerzoo.errors import InputError
+from observerzoo.files import cache_folder
 
 CREDIT = (
     'Bhardwaj, van den Berg, Ma and Josić (2016), "Do people take stimulus correlations into '
@@ -33,12 +34,10 @@ def fetch_dissertation_data() -> Path:
             raise InputError(f"{path} differs from the published file. {by_hand}")
         return path
 
-    import platformdirs
     import pooch
 
-    cache = Path(os.environ.get("OBSERVERZOO_CACHE") or platformdirs.user_cache_dir("observerzoo"))
     try:
-        return Path(pooch.retrieve(URL, f"sha256:{SHA256}", FILE_NAME, cache / "data"))
+        return Path(pooch.retrieve(URL, f"sha256:{SHA256}", FILE_NAME, cache_folder() / "data"))
     except (OSError, ValueError) as error:
         cause = "it differs from the published file" if type(error) is ValueError else None
         raise InputError(

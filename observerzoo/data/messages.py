@@ -30,6 +30,11 @@ def quoted(value: object) -> str:
     return repr(text if len(text) <= 40 else text[:40] + "…")
 
 
+def printable(text: str) -> str:
+    """Labels come from users' files, and must not steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def listing(values: Iterable[object], most: int = 12) -> str:
     names = list(values)
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""

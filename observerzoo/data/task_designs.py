@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.design import make_design, require_count
+from observerzoo.data.design import make_design, require_count, require_room
 from observerzoo.data.reader import read_trials
-from observerzoo.data.sources import MAX_ROWS
 from observerzoo.data.tasks import Task
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
@@ -50,8 +49,7 @@ def _counted(
         raise InputError(f"Give one value, or equally many, of {', '.join(stimuli)}.") from None
     kinds = pd.DataFrame(dict(zip(stimuli, columns, strict=True)) or {"base_rate": np.full(1, 0.5)})
     each = trials if "intensity" in kinds else trials * len(kinds)
-    if subjects * each > MAX_ROWS:
-        raise InputError(f"The design is over the limit of {MAX_ROWS:,} trials. Ask for fewer.")
+    require_room(subjects * each)
     if "base_rate" in kinds and not kinds["base_rate"].between(0, 1, "neither").all():
         raise InputError("base_rate must be a probability between 0 and 1.")
     rng = np.random.default_rng(seed)

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from observerzoo.inference.annealing import Population
 from observerzoo.inference.mixture import Mixture
 from observerzoo.likelihood.draws import generator
-from observerzoo.likelihood.placement import FINE, SURVEY
+from observerzoo.likelihood.placement import SURVEY
 from observerzoo.likelihood.table import Table
 from observerzoo.models.hierarchy import single_subject_prior
 
@@ -15,8 +15,8 @@ type Array = NDArray[np.float64]
 
 _STARTS = 8
 _PROFILES, _SCAN = 256, 64
-# By level: how many nats below the best a peak may lie and still get a patch, and how many may.
-_CONTENDING = {SURVEY: (15.0, 5), FINE: (2.5, 3)}
+# How many nats below the best a peak may lie and still get a patch, and how many may.
+_MARGIN, _MOST_CONTENDERS = 15.0, 5
 _MOST_PASSES = 10
 _TRIFLE = 0.3
 
@@ -26,7 +26,7 @@ def find_peaks(population: Population, prior: Mixture | None = None) -> tuple[Ta
     table, rng, linked = population.table, population.rng, population.linked
     best = np.argsort(population.log_likelihood)[-2:]
     starts = [linked[best], linked[rng.choice(len(linked), _STARTS - 2)], _profile(population)]
-    return polish(table, climb(table, np.concatenate(starts), prior), SURVEY, prior)
+    return _polish(table, climb(table, np.concatenate(starts), prior), prior)
 
 
 def _profile(population: Population) -> Array:
@@ -50,30 +50,28 @@ def _profile(population: Population) -> Array:
     return np.concatenate([x[np.argsort(table.log_likelihood(x)[0])[-_STARTS:]] for x in halves])
 
 
-def polish(
-    table: Table, optima: Array, level: int, prior: Mixture | None = None
-) -> tuple[Table, Array]:
+def _polish(table: Table, optima: Array, prior: Mixture | None) -> tuple[Table, Array]:
     """Patch and mend the table around every contender, and climb, until it holds still."""
     first, objective = table.cells[0], _Objective(prior)
     broad = Mixture.normal(*single_subject_prior(first.layout))
-    rng, (margin, most) = generator("polish", first.subject, table.seed, level), _CONTENDING[level]
+    rng = generator("polish", first.subject, table.seed, SURVEY)
     for _ in range(_MOST_PASSES):
         # A peak that loses now is kept for later, since those above it may prove false.
         optima = objective.distinct(table, optima)
         values = objective(table, optima)[0]
-        count, before = min(most, int((values > values[0] - margin).sum())), table
+        count, before = min(_MOST_CONTENDERS, int((values > values[0] - _MARGIN).sum())), table
         contenders = around(table, optima[:count], broad)
         for peak, covariance in zip(contenders.means, contenders.covariances, strict=True):
             cloud = Mixture.normal(peak, covariance / 6).sample(64, rng)
             cloud = np.vstack([peak, cloud.clip(*table.surface.bounds[:, :2].T)])
-            if table.uncovered(peak[None], level).any():
-                table = table.cover(cloud, level, 0)
+            if table.uncovered(peak[None], SURVEY).any():
+                table = table.cover(cloud, SURVEY, 0)
             else:
-                table = table.mend(cloud, level, probes=1)
+                table = table.mend(cloud, SURVEY, probes=1)
         higher = climb(table, optima[:count], prior)
         # Leaving the patches for a trifle would be to chase their noise along a flat ridge.
         gain = objective(table, higher)[0] - objective(table, optima[:count])[0]
-        moves = ~table.uncovered(higher, level).any(0) | (gain > _TRIFLE)
+        moves = ~table.uncovered(higher, SURVEY).any(0) | (gain > _TRIFLE)
         optima[:count][moves] = higher[moves]
         if table is before and (gain < _TRIFLE).all():
             break

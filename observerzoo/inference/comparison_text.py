@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from observerzoo.data.messages import counted
+from observerzoo.data.messages import counted, printable
 from observerzoo.inference.scores import Scores
 
 if TYPE_CHECKING:
@@ -158,7 +158,7 @@ def _sensitivity(sensitivity: pd.DataFrame) -> pd.DataFrame:
 
 def _lines(table: pd.DataFrame) -> Iterator[str]:
     """Labels to the left and numbers to the right. A label too long to fit gets its own line."""
-    cells = [list(table), *table.map(_printable).to_numpy().tolist()]
+    cells = [list(table), *table.map(printable).to_numpy().tolist()]
     labels = [title in ("model", "factor", "level") for title in table]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     while sum(widths) + 2 * (len(widths) - 1) > WIDTH and max(widths[: sum(labels)]) > 6:
@@ -174,14 +174,9 @@ def _lines(table: pd.DataFrame) -> Iterator[str]:
         yield line.rstrip()
 
 
-def _printable(text: str) -> str:
-    """Labels come from users' files, and must not steer a terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
 def as_text(comparison: "Comparison") -> str:
     return "\n".join(
-        textwrap.fill(_printable(b), WIDTH) if isinstance(b, str) else "\n".join(_lines(b))
+        textwrap.fill(printable(b), WIDTH) if isinstance(b, str) else "\n".join(_lines(b))
         for b in _blocks(comparison)
     )
 

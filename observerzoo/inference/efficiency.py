@@ -43,9 +43,7 @@ def efficiency(
         raise InputError("Efficiency needs a posterior. Fit with --method nuts, the default.")
     layout, trials = fit.layout, fit.trials
     ideal = ideal_observer(fit.observer)
-    posterior = fit.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
-    count = _POINTS[ideal.rule.exact]
-    posterior = posterior.isel(point=np.arange(count) * posterior.sizes["point"] // count)
+    posterior = fit.thinned(_POINTS[ideal.rule.exact])
     facts = trials.table.assign(set_size=trials.set_size).filter(list(FACTS))
     cells = trials.table.groupby(["subject", "condition"]).indices
     names = [(s, c) for s in trials.subjects for c in trials.conditions if (s, c) in cells]

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from observerzoo.inference.annealing import Population
-from observerzoo.inference.climbing import climb, find_peaks, polish
+from observerzoo.inference.climbing import around, climb, find_peaks
 from observerzoo.inference.exact_maximum import Whole, climb_exactly
 from observerzoo.inference.locating import explore
+from observerzoo.inference.mixture import Mixture
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.patch import coordinates, extent
@@ -20,6 +21,10 @@ type Array = NDArray[np.float64]
 
 ERROR = 0.2
 """The Monte Carlo error of a reported log-likelihood, in nats."""
+
+_MOST_STEPS = 8
+_PARTS = np.array([0, 0.3, 0.6, 1])[:, None]
+_TRIFLE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +77,31 @@ def _summit(coarse: Table, population: Population) -> tuple[Array, NDArray[np.bo
     table, found = replace(table, tolerance=0.05), list[tuple[Array, NDArray[np.bool_]]]()
     for i in np.argsort(-scores)[:2]:
         if not found or (scores[i] > scores.max() - 2 and table.uncovered(starts[[i]], FINE).any()):
-            table, (best, *_) = polish(table, starts[[i]], FINE)
+            table, best = _ascend(table, starts[i], population)
             found.append(_to_bounds(table, best))
     return max(found, key=lambda peak: score(peak[0], ERROR)) if len(found) > 1 else found[0]
+
+
+def _ascend(table: Table, point: Array, population: Population) -> tuple[Table, Array]:
+    """Patch and climb in turn, going only as far towards each peak as direct simulation bears out.
+
+    Along a flat ridge, the highest point of a patch is often just its noisiest corner.
+    """
+    rng, misled = population.rng, 0
+    for step in range(_MOST_STEPS):
+        spread = around(table, point[None], population.prior).covariances[0] / 3
+        cloud = Mixture.normal(point, spread).sample(64, rng).clip(*table.surface.bounds[:, :2].T)
+        cloud = np.vstack([point, cloud])
+        tolerance = 0 if table.uncovered(point[None], FINE).any() else 0.15
+        table = table.cover(cloud, FINE, tolerance).mend(cloud, FINE, probes=1)
+        path = point + _PARTS * (climb(table, point[None]) - point)
+        if np.ptp(table.log_likelihood(path[[0, -1]])[0]) < _TRIFLE:
+            return table, point if table.uncovered(path[-1:], FINE).any() else path[-1]
+        values = direct.compare(table.cells, path, ("ascend", table.seed, step))
+        point, misled = path[values.argmax()], misled + int(values.argmax() < len(path) - 1)
+        if misled > 1:
+            break
+    return table, point
 
 
 def _to_bounds(table: Table, linked: Array) -> tuple[Array, NDArray[np.bool_]]:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from observerzoo.data.design import DISSERTATION_RHO
 from observerzoo.data.orientations import MAX_SET_SIZE
+from observerzoo.data.task_designs import STIMULI
 from observerzoo.data.tasks import MAX_PHOTONS
 from observerzoo.errors import InputError
-from observerzoo.models.layout import Layout
+from observerzoo.models.layout import IDENTICAL, Layout
 from observerzoo.models.observer import Observer, check_number
 from observerzoo.models.parameter_table import typical_values
 
@@ -21,11 +23,11 @@ FACTS: dict[str, tuple[Any, float, float]] = {
     "set_size": (4, 1, MAX_SET_SIZE),
     "n_targets": (1, 1, MAX_SET_SIZE),
     "sigma_s": (15.0, 1e-6, 1e6),
-    "rho": ((0, 1 / 3, 2 / 3, 1), 0, 1),
+    "rho": (DISSERTATION_RHO, 0, 1),
     "distractor_mean": (0.0, -1e6, 1e6),
-    "low_mean": (4.0, 0, MAX_PHOTONS),
+    "low_mean": (STIMULI["low_mean"], 0, MAX_PHOTONS),
     "high_mean": (7.0, 0, MAX_PHOTONS),
-    "intensity": ((24, 38, 60, 95, 150, 240), 0, 1e12),
+    "intensity": (STIMULI["intensity"], 0, 1e12),
     "base_rate": (0.5, 1e-9, 1 - 1e-9),
     "sigma_x": (None, 1e-6, 1e6),
 }
@@ -89,7 +91,7 @@ def grid_points(observer: Observer, grid: Mapping[str, list[float]]) -> list[dic
     """
     rhos = sorted(grid.get("rho", [0.0]))
     sigma_s = float(np.median(grid.get("sigma_s", 1.0)))
-    layout = Layout(observer, {str(rho): rho > 0.9995 for rho in rhos}, sigma_s)
+    layout = Layout(observer, {str(rho): rho > IDENTICAL for rho in rhos}, sigma_s)
     linked, defaults = typical_values(layout), {}
     for rho in rhos:
         own = {name: layout.parameters[name].typical for name in layout.summed}

@@ -39,7 +39,7 @@ def pymc_model(
 
 def build_model(posterior: Posterior, trials: Trials) -> pm.Model:
     tables = [subject.table for subject in posterior.subjects]
-    layout, cells = tables[0].cells[0].layout, [table.cells for table in tables]
+    layout, cells = posterior.layout, [table.cells for table in tables]
     coords: dict[str, Any] = {"subject": trials.subjects, "condition": layout.conditions}
     coords |= {term.dimension: term.labels for term in posterior.terms if term.dimension}
     known = trials.table["response"].to_numpy(np.int64)

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 from scipy.stats import qmc
 
-from observerzoo.likelihood.axes import on_link_scale
 from observerzoo.likelihood.draws import (
-    LOG_RATIOS,
     PRECISION_LEVELS,
     generator,
     precision_quantiles,
+    quantile_row,
 )
 from observerzoo.likelihood.eager import decisions
 from observerzoo.models.observer import Observer
@@ -144,9 +143,7 @@ def sample(observer: Observer, point: Point, count: int, seed: int) -> Sample:
 
 def margins(observer: Observer, point: Point, x: Any, precision: Any) -> Any:
     """How far the decision variable lies on the side of "present", for `x` as [item, display]."""
-    criterion = next(p for p in observer.parameters.values() if p.role == "criterion")
-    value = point[criterion.name]
-    shift = criterion.to_link(value) if on_link_scale(criterion) else value
+    shift = observer.rule.criterion.offset(point[observer.rule.criterion.name])
     known = {**point, "n_targets": int(point["n_targets"])}
     return decisions(observer.rule, x, precision, known) + float(shift)
 
@@ -157,7 +154,6 @@ def _mixed(own: Any, shared: Any, correlation: float, sd: float = 1.0) -> Any:
 
 def _relative_precisions(distribution: str, ratio: float) -> NDArray[np.float32]:
     """J / J̄ at evenly spaced probabilities, between two rows of the table that likelihoods use."""
-    table = precision_quantiles(distribution)
-    row = float(np.interp(np.log(ratio), LOG_RATIOS, np.arange(len(table))))
+    table, row = precision_quantiles(distribution), float(quantile_row(ratio))
     below = min(int(row), len(table) - 2)
     return table[below] + (row - below) * (table[below + 1] - table[below])

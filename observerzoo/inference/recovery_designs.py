@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from observerzoo.data import read_trials
-from observerzoo.data.design import require_count
-from observerzoo.data.sources import MAX_ROWS
+from observerzoo.data.design import require_count, require_room
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.inference.prediction import default_design
@@ -45,11 +44,9 @@ def resize(stimuli: Trials, subjects: int | None = None, trials: int | None = No
         require_count(keyword, 1 if count is None else count)
     known, table = stimuli.subjects, stimuli.table
     subjects = subjects or len(known)
-    if (
+    require_room(
         subjects * (trials * len(stimuli.conditions) if trials else len(table) / len(known))
-        > MAX_ROWS
-    ):
-        raise InputError(f"The design is over the limit of {MAX_ROWS:,} trials. Ask for fewer.")
+    )
     if trials:
         cells = table.groupby(["subject", "condition"]).indices.values()
         table = table.iloc[

@@ -83,8 +83,7 @@ def _from_posterior(layout: Layout, fit: Fit) -> Array:
             f"The fit of {fit.name} has the values {'; '.join(found)}, but this design needs "
             f"{'; '.join(wanted)}. Simulate on the fit's own conditions, with --like."
         )
-    draws = fit.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
-    draws = draws.isel(point=slice(None, None, max(draws.sizes["point"] // _POSTERIOR_DRAWS, 1)))
+    draws = fit.thinned(_POSTERIOR_DRAWS)
     columns = [
         slot.parameter.to_link(own[slot.parameter.name].transpose("point", "subject").to_numpy())
         for slot in layout.slots

@@ -189,9 +189,13 @@ class Fit(Result):
             lines.append(f"Poorly determined by their own data: {label} of subjects {who}.")
         return lines
 
-    def _points(self) -> xr.Dataset:
+    def thinned(self, count: int) -> xr.Dataset:
+        """That many evenly spaced posterior draws, along `point`."""
         draws = self.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
-        return draws.isel(point=np.arange(64) * draws.sizes["point"] // 64)
+        return draws.isel(point=np.arange(count) * draws.sizes["point"] // count)
+
+    def _points(self) -> xr.Dataset:
+        return self.thinned(64)
 
 
 class MaximumLikelihood(Result):

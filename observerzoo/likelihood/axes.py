@@ -44,16 +44,11 @@ class Axis:
         return self.parameter.from_link(value)
 
 
-def on_link_scale(parameter: Parameter) -> bool:
-    """A criterion that is a probability acts, and is tabulated, as log-odds."""
-    return parameter.role == "criterion" and parameter.link == "logit"
-
-
 def form(parameter: Parameter) -> tuple[int, float, float]:
     """How a link-scale value becomes v, and the two constants of its coordinate."""
     assert parameter.resolution
     near = parameter.resolution
-    if parameter.link == "logit" and not on_link_scale(parameter):
+    if parameter.link == "logit" and not parameter.acts_as_log_odds:
         far = max(near, _FAR_END)
         return (PROPORTION, far, near) if parameter.anchor else (PROPORTION, near, far)
     return EXPONENTIAL if parameter.link == "log" else LINEAR, float(parameter.anchor), near

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 from dask.base import tokenize
 from filelock import FileLock
 
 from observerzoo.errors import InputError
-from observerzoo.files import replacing
+from observerzoo.files import cache_folder, replacing
 
 type Arrays = dict[str, Any]
 
@@ -40,8 +39,7 @@ _VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexd
 
 
 def folder() -> Path:
-    root = os.environ.get("OBSERVERZOO_CACHE") or platformdirs.user_cache_dir("observerzoo")
-    return Path(root) / "tables"
+    return cache_folder() / "tables"
 
 
 def cached(key: Any, compute: Callable[[], Arrays]) -> Arrays:

@@ -196,5 +196,5 @@ class _Simulators:
             facts = self.facts.iloc[rows[own]].reindex(columns=program.constants)
             displays.append(Displays(program, own, stimuli, np.ascontiguousarray(facts, "f4")))
         observer = self.layout.observer
-        criterion = next(p for p in self.layout.parameters.values() if p.role == "criterion")
+        criterion = self.layout.parameters[observer.rule.criterion.name]
         return Simulator(observer.rule.name, observer.precision, criterion, tuple(displays))

@@ -114,9 +114,8 @@ def _out_of_reach(probes: Probes) -> Iterator[tuple[bool, str]]:
     answers, (low, high) = probes.answers[np.isfinite(probes.answers)], probes.reach[:, 0]
     if not answers.size:
         return
-    criterion = next(p for p in probes.form.rule.parameters if p.role == "criterion")
-    typical = probes.values[criterion.name][0]
-    typical = criterion.to_link(typical) if criterion.link == "logit" else typical
+    criterion = probes.form.rule.criterion
+    typical = criterion.offset(probes.values[criterion.name][0])
     first, last = np.quantile(answers, [0.05, 0.95])
     advice = (
         f"Most of its values lie from {first:.3g} to {last:.3g}, and {criterion.name} can offset "

@@ -1,7 +1,6 @@
 """How this package compiles with numba, and the few primitives that numba lacks."""
 
 import hashlib
-import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,10 +9,11 @@ from typing import Any
 
 import numba
 import numpy as np
-import platformdirs
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+
+from observerzoo.files import cache_folder
 
 
 def _source_hash() -> str:
@@ -25,8 +25,7 @@ def _source_hash() -> str:
 VERSION = _source_hash()
 """A hash of all compiled source: numba itself misses an edit to a function in another file."""
 
-FOLDER = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("observerzoo"))
-FOLDER = FOLDER / f"compiled-{VERSION}"
+FOLDER = cache_folder("NUMBA_CACHE_DIR") / f"compiled-{VERSION}"
 
 # No "nnan" or "ninf": a rule that returns NaN must be noticed.
 OPTIONS: dict[str, Any] = {

@@ -12,6 +12,7 @@ from observerzoo.likelihood.cells import Cell
 type Array = NDArray[np.float64]
 
 _REPLICATES = 16
+_COMPARING_DRAWS = 8192
 
 
 def observed(cell: Cell, p_present: Array) -> Array:
@@ -30,7 +31,7 @@ def simulate(cell: Cell, values: Mapping[str, Any], draws: Any, stream: Any) -> 
     return 1 / (1 + np.exp(-cached(key, compute)["odds"].astype(float)))
 
 
-def effort(cell: Cell, values: Mapping[str, Any], seed: int) -> Array:
+def effort(cell: Cell, values: Mapping[str, Any], seed: Any) -> Array:
     """A multiplier of each trial's draws, for use near these values.
 
     A response of probability p adds (1 − p) / (p · draws) to the log-likelihood's variance, so
@@ -45,6 +46,16 @@ def unbiased_log(p: Array) -> Array:
     """log of the mean over replicates (the first axis), less the bias that their noise gives it."""
     mean = p.mean(0)
     return np.log(mean) + p.var(0, ddof=1) / len(p) / (2 * mean**2)
+
+
+def compare(cells: Sequence[Cell], linked: Array, stream: Any) -> Array:
+    """A subject's log-likelihood at nearby points, whose shared draws steady the differences."""
+    total = np.zeros(len(linked))
+    for cell in cells:
+        values = cell.values(linked)
+        p = simulate(cell, values, _COMPARING_DRAWS * effort(cell, values, stream), stream)
+        total += np.log(observed(cell, p)).sum(1)
+    return total
 
 
 def log_likelihood(

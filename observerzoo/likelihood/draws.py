@@ -39,6 +39,13 @@ def normal_quantiles() -> NDArray[np.float32]:
     return ndtri((np.arange(POINTS) + 0.5) / POINTS).astype(np.float32)
 
 
+def quantile_row(ratio: float) -> float:
+    """The fractional row of `precision_quantiles` for this τ / J̄."""
+    first, second = LOG_RATIOS[:2]
+    row = (np.log(max(ratio, 1e-30)) - first) / (second - first)
+    return min(max(row, 0.0), len(LOG_RATIOS) - 1.0)
+
+
 @cache
 def precision_quantiles(distribution: str) -> NDArray[np.float32]:
     """J / J̄, shaped [LOG_RATIOS, PRECISION_LEVELS]; no rows for equal precision."""

@@ -163,8 +163,8 @@ class Probes:
     @property
     def reach(self) -> Array:
         """The least and greatest decision variable that some criterion can offset, [2, point]."""
-        criterion = next(p for p in self.form.rule.parameters if p.role == "criterion")
-        bounds = criterion.link_bounds if criterion.link == "logit" else criterion.bounds
+        criterion = self.form.rule.criterion
+        bounds = criterion.link_bounds if criterion.acts_as_log_odds else criterion.bounds
         return -np.outer(bounds[::-1], self.values["sigma_s"] ** criterion.sigma_power)
 
     def agree(self, answers: Array, expected: Array) -> bool:

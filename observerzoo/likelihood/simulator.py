@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from observerzoo.errors import InputError
 from observerzoo.likelihood import draws as random
-from observerzoo.likelihood.axes import Axis, Grid, on_link_scale
+from observerzoo.likelihood.axes import Axis, Grid
 from observerzoo.likelihood.kernel import FLOOR, Batch, Readout, count, score
 from observerzoo.likelihood.program import CHUNK, Program
 from observerzoo.models.parameters import Parameter
@@ -98,8 +98,7 @@ class Simulator:
         p = self.criterion
         if axis:
             return Readout(noise, float(p.anchor), float(p.resolution or 0), axis.low, axis.step)
-        criterion = p.to_link(values[p.name]) if on_link_scale(p) else values[p.name]
-        return Readout(noise, float(criterion), 1.0, 0.0, 0.0)
+        return Readout(noise, float(p.offset(values[p.name])), 1.0, 0.0, 0.0)
 
     def _count(
         self,
@@ -112,11 +111,7 @@ class Simulator:
         turn: int = 0,
     ) -> NDArray[np.int32]:
         values = np.array([point.get(name, np.nan) for name in program.constants], np.float32)
-        ratio = max(point.get("precision_scale", 0) / point["mean_precision"], 1e-30)
-        first, second = random.LOG_RATIOS[:2]
-        row = min(
-            max((np.log(ratio) - first) / (second - first), 0.0), len(random.LOG_RATIOS) - 1.0
-        )
+        row = random.quantile_row(point.get("precision_scale", 0) / point["mean_precision"])
         counts = np.zeros((len(batch.stimuli), len(readout.noise), criteria + 1), np.int32)
         if count(batch, values, row, share, turn, readout, counts):
             shown = ", ".join(f"{k} = {point[k]:.3g}" for k in program.constants if k in point)

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from observerzoo.data.trials import Trials
 
 
+IDENTICAL = 0.9995
+"""Above this, a correlation is 1 however it was rounded."""
+
+
 @dataclass(frozen=True)
 class Slot:
     """One of a subject's free values, and the conditions that it serves."""
@@ -39,7 +43,7 @@ class Layout:
     def of(cls, observer: Observer, trials: "Trials") -> "Layout":
         table = trials.table
         lowest = table.groupby("condition")["rho"].min() if "rho" in table else {}
-        identical = {name: bool(lowest.get(name, 0) > 0.9995) for name in trials.conditions}
+        identical = {name: bool(lowest.get(name, 0) > IDENTICAL) for name in trials.conditions}
         typical = np.exp(np.log(table["sigma_s"]).mean()) if "sigma_s" in table else 1.0
         return cls(
             observer,

@@ -98,6 +98,15 @@ class Parameter:
         return math.exp(value) if self.link == "log" else value
 
     @property
+    def acts_as_log_odds(self) -> bool:
+        """A criterion that is a probability is added, and tabulated, as log-odds."""
+        return self.role == "criterion" and self.link == "logit"
+
+    def offset(self, value: Any) -> Any:
+        """What a criterion of this value adds to the decision variable."""
+        return self.to_link(value) if self.acts_as_log_odds else value
+
+    @property
     def link_bounds(self) -> tuple[float, float]:
         """The bounds on the link scale; 0 and 1 stand at a distance that no data can tell apart."""
         low, high = self.to_link(np.array(self.bounds))

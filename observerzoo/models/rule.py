@@ -41,6 +41,10 @@ class Rule:
             )
         return tuple(inspect.signature(self.function).parameters)
 
+    @property
+    def criterion(self) -> Parameter:
+        return next(parameter for parameter in self.parameters if parameter.role == "criterion")
+
     def answers(self) -> list[float]:
         """Its values on fixed probes, by which a saved result knows it in any later release.
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from observerzoo.inference.comparison import Comparison
 from observerzoo.inference.scores import NATS
-from observerzoo.reports.standings import standings
+from observerzoo.reports.standings import short_name, standings
 
 _STRENGTHS = ((5, "very strong"), (3, "strong"), (1, "positive"), (0, "weak"))
 """Kass and Raftery's words for log Bayes factors above these, in nats."""
@@ -18,7 +18,6 @@ _CLAIMS = {
     "bic": "has the best BIC",
     "aic": "has the best AIC",
 }
-_SHORT = {"log_evidence": "evidence", "elpd_loo": "LOO", "elpd_loso": "LOSO"}
 
 
 def listed(words: Iterable[str]) -> str:
@@ -86,7 +85,7 @@ def _lead(name: str, table: pd.DataFrame, subjects: int) -> str:
 def _agreement(found: dict[str, pd.DataFrame]) -> str:
     backers: dict[str, list[str]] = {}
     for name, table in found.items():
-        backers.setdefault(table.index[0], []).append(_SHORT.get(name, name.upper()))
+        backers.setdefault(table.index[0], []).append(short_name(name))
     if len(backers) == 1:
         return f"The criteria agree on {next(iter(backers))}."
     sides = "; ".join(f"{model} by {listed(names)}" for model, names in backers.items())
@@ -105,7 +104,7 @@ def _families(comparison: Comparison, criterion: str) -> Iterator[str]:
         size = f"{gaps.iloc[1]:,.1f}{' nats' * (NATS[criterion] == 1)}"
         wins.append(f"{factor} “{gaps.index[0]}” (by {size} over “{gaps.index[1]}”{caveat})")
     if wins:
-        yield f"Factor by factor, {_SHORT.get(criterion, 'BIC')} favours {listed(wins)}."
+        yield f"Factor by factor, {short_name(criterion)} favours {listed(wins)}."
     if len(comparison.group_selection):
         top = comparison.group_selection.iloc[0]
         doubt = ", so no one model is shown to be the commonest"

@@ -13,7 +13,7 @@ from observerzoo.reports import figures, published, style
 from observerzoo.reports.answer import answer, cautions
 from observerzoo.reports.curves import psychometric_curves
 from observerzoo.reports.markup import write_page
-from observerzoo.reports.standings import standings
+from observerzoo.reports.standings import short_name, standings
 
 _SHOWN = ("EP9", "VP9")
 _COMPARED = ("ranking", "subjects", "factors", "group_selection", "factor_selection", "pareto_k")
@@ -102,9 +102,8 @@ def _with_posterior(table: pd.DataFrame, fits: Mapping[str, Fit]) -> pd.DataFram
 
 
 def _side_by_side(found: dict[str, pd.DataFrame], models: list[str]) -> pd.DataFrame:
-    titles = {"log_evidence": "evidence", "elpd_loo": "LOO", "elpd_loso": "LOSO"}
     columns = {
-        titles.get(name, name.upper()): {
+        short_name(name): {
             model: f"{behind:,.1f} ± {error:,.1f}" if behind else "best"
             for model, behind, error in table[["behind", "error"]].itertuples()
         }

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from observerzoo.data import download, read_trials
+from observerzoo.data.design import DISSERTATION_RHO
 from observerzoo.errors import InputError
 from observerzoo.inference.comparison import compare
 from observerzoo.inference.fitting import fit_all
@@ -16,7 +17,6 @@ from observerzoo.reports.ideal import write_ideal_observer_figures
 from observerzoo.reports.page import report
 
 SIGMA_S = 15
-CORRELATIONS = (0, 1 / 3, 2 / 3, 1)
 
 
 def reproduce(
@@ -35,7 +35,7 @@ def reproduce(
     path, folder = Path(data) if data else download.fetch_dissertation_data(), Path(out)
     trials = read_trials(path, sigma_s=SIGMA_S)
     rho = trials.table.groupby("condition")["rho"].mean()[trials.conditions]
-    is_alike = len(rho) == len(CORRELATIONS) and np.allclose(rho, CORRELATIONS, atol=0.01)
+    is_alike = len(rho) == len(DISSERTATION_RHO) and np.allclose(rho, DISSERTATION_RHO, atol=0.01)
     if not is_alike or "target_present" not in trials.table:
         raise InputError(
             f"{path} is not the dissertation's experiment, which has target_present and a "

@@ -15,6 +15,10 @@ NAMES = {
 }
 
 
+def short_name(criterion: str) -> str:
+    return NAMES[criterion].partition(",")[0]
+
+
 def unit(criterion: str) -> str:
     return " (nats)" if NATS[criterion] == 1 else ""
 

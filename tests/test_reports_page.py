@@ -144,11 +144,11 @@ def test_the_page_in_a_browser(folder, tmp_path):
 
 def test_figures_keep_names_as_text_and_leave_no_global_state(folder):
     fit, maximum = oz.load(folder / "VP4.nc"), oz.load(folder / "mle/VP4.nc")
-    before = dict(mpl.rcParams.copy())
+    before, opened = dict(mpl.rcParams.copy()), plt.get_fignums()
     named = [figures.estimates(fit, maximum), figures.subject_map(oz.compare(folder))]
     named += [figures.accuracy(fit)]
     figures.energy(fit)
-    assert not plt.get_fignums()
+    assert plt.get_fignums() == opened
     assert dict(mpl.rcParams.copy()) == before
     for figure in named:
         with mpl.rc_context({"svg.fonttype": "none"}):

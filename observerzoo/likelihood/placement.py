@@ -18,6 +18,8 @@ MARGIN = 0.2
 
 _MOST_COEFFICIENTS = 1_000_000
 _MOST_NODES = 6000
+_MOST_SMOOTHED = 1200
+"""Nodes on up to three axes. More could not all be pooled, and would only add noise."""
 _LEAST_SHARE = 1 / 8
 _LEAST_ZOOM = 1 / 32
 # By the number of simulated axes: a multiplier of their spacing, another for smoothed patches,
@@ -144,13 +146,16 @@ def _axes(cell: Cell, box: Array, level: int, zoom: float = 1.0) -> tuple[Axis |
         zooms[simulated | criterion] *= _SMOOTHED_ZOOM[simulated.sum()]
     if level > COARSE:
         spacing *= zooms * 0.75 ** min(level, FINE) * (900 / max(len(cell.rows), 100)) ** 0.25
-    least = np.round(2 + 2 / zooms**0.7).astype(int)
+    least = np.round(2 + 2 / zooms**0.7).astype(int).clip(max=10 if simulated.sum() > 2 else None)
     most = np.where(criterion, MOST_CRITERIA, _MOST_COEFFICIENTS)
+    growth = max(level - 1, 1)
+    pooled = _smoothed(cell, level) and simulated.sum() < 4
+    most_nodes = _MOST_SMOOTHED if pooled else _MOST_NODES * growth
     while True:
         counts = (np.ceil((box[1] - box[0]) / spacing).astype(int) + 1).clip(least, most)
-        size = np.prod((counts + 2.0)[used])
-        nodes = np.prod(counts[simulated]) / _MOST_NODES
-        if max(size / _MOST_COEFFICIENTS, nodes) <= max(level - 1, 1) or (counts == least).all():
+        size = np.prod((counts + 2.0)[used]) / growth
+        fits = size <= _MOST_COEFFICIENTS and np.prod(counts[simulated]) <= most_nodes
+        if fits or (counts == least).all():
             break
         spacing *= 1.05
     return tuple(

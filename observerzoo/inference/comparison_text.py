@@ -42,7 +42,7 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
         )
     doubtful = (pareto_k["bad"] + pareto_k["very_bad"]).set_axis(pareto_k["model"])
     if doubtful.any():
-        listed = ", ".join(f"{model} {count:,}" for model, count in doubtful.items() if count)
+        listed = ", ".join(f"{count:,} in {model}" for model, count in doubtful.items() if count)
         yield (
             f"Trials of the {len(scores[0].trials):,} whose LOO value is in doubt "
             f"(Pareto k above {pareto_k['limit'].min():.2f}): {listed}."

@@ -10,7 +10,12 @@ from scipy import integrate, optimize, stats
 from scipy.special import gamma, logsumexp, ndtr
 
 import observerzoo as oz
+from observerzoo.inference.nesting import embedded, nested
+from observerzoo.likelihood import direct
+from observerzoo.likelihood.cells import split
 from observerzoo.models import search
+from observerzoo.models.layout import Layout
+from observerzoo.models.parameter_table import typical_values
 from observerzoo.models.precision import LOG_QUANTILES
 
 ITEMS = st.lists(st.tuples(st.floats(-60, 60), st.floats(1e-3, 5)), min_size=1, max_size=6)
@@ -115,3 +120,18 @@ def test_a_distractor_mean_and_an_assumed_sd_reach_the_compiled_rule(rule, pool)
     x = stimuli + rng.standard_normal((40_000, 3, 3)) / np.sqrt(0.1)
     present, absent = densities(x, np.full(3, 0.1), 8, 0.5, 12)
     np.testing.assert_allclose(found, (pool(np.exp(present - absent), 0) > 1).mean(0), atol=0.01)
+
+
+def test_nested_observers_are_special_cases_of_one_with_a_free_lapse():
+
+    trials = oz.simulate("VP4", subjects=1, trials=30, rho=[0, 1])
+    assert not nested(split(Layout.of(oz.observer("VP4"), trials), trials)["1"])
+    outer = Layout.of(oz.observer("VP4").variant(lapse="shared", decision_noise="shared"), trials)
+    cells = split(outer, trials)["1"]
+    twins = oz.observer("VP4"), oz.observer("EP4").variant(lapse="shared", decision_noise="shared")
+    for inner, twin in zip(nested(cells), twins, strict=True):
+        layout = Layout.of(twin, trials)
+        point = typical_values(layout)[None]
+        expected = direct.compare(split(layout, trials)["1"], point, 0)
+        inside = direct.compare(cells, embedded(point, inner[0].layout, outer), 0)
+        assert inside == pytest.approx(expected, abs=0.2)

@@ -1,5 +1,7 @@
 """Find the peaks of one subject's likelihood or posterior, including those too narrow to sample."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
@@ -21,11 +23,23 @@ _MOST_PASSES = 10
 _TRIFLE = 0.3
 
 
-def find_peaks(population: Population, prior: Mixture | None = None) -> tuple[Table, Array]:
-    """The highest distinct optima [peak, slot], best first, on a table surveyed around them."""
+def find_peaks(
+    population: Population, prior: Mixture | None = None, known: Any = ()
+) -> tuple[Table, Array]:
+    """The highest distinct optima [peak, slot], best first, on a table surveyed around them.
+
+    `known` are good points that the coarse table may misjudge.
+    """
     table, rng, linked = population.table, population.rng, population.linked
     best = np.argsort(population.log_likelihood)[-2:]
     starts = [linked[best], linked[rng.choice(len(linked), _STARTS - 2)], _profile(population)]
+    for point in known:
+        if prior:
+            # Near a bound of 0 the likelihood is flat on the link scale, and the prior is not.
+            reach = 3.5 * np.sqrt(prior.covariances[0].diagonal())
+            point = point.clip(prior.means[0] - reach, prior.means[0] + reach)
+        table = table.cover(point[None], SURVEY, 0).mend(point[None], SURVEY)
+        starts.append(point[None])
     return _polish(table, climb(table, np.concatenate(starts), prior), prior)
 
 

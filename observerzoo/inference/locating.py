@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from observerzoo.inference.annealing import Population
 from observerzoo.inference.climbing import around, find_peaks
 from observerzoo.inference.mixture import Mixture
+from observerzoo.inference.nesting import embedded, nested
+from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.draws import generator
 from observerzoo.likelihood.placement import FINE, SURVEY
@@ -54,9 +56,21 @@ def explore(table: Table) -> Population:
     return population
 
 
+def inner_peaks(table: Table) -> Array:
+    """The best optimum [peak, slot] of each of the `nested` observers."""
+    layout = table.cells[0].layout
+    peaks = [np.empty((0, len(layout.slots)))]
+    for cells in nested(list(table.cells)):
+        found = find_peaks(explore(Table.coarse(cells, table.seed)))[1]
+        # The table's highest peak may be a false one.
+        best = found[[direct.compare(cells, found, ("inner", table.seed)).argmax()]]
+        peaks.append(embedded(best, cells[0].layout, layout))
+    return np.concatenate(peaks)
+
+
 def survey(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Located:
     population = explore(table or Table.coarse(cells, seed))
-    table, optima = find_peaks(population, population.prior)
+    table, optima = find_peaks(population, population.prior, inner_peaks(population.table))
     peaks = around(table, optima, population.prior)
     population.use(table)
     return _settle(population, Mixture.fit(population.latent), peaks, SURVEY)

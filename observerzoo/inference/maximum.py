@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from observerzoo.inference.annealing import Population
 from observerzoo.inference.climbing import around, climb, find_peaks
 from observerzoo.inference.exact_maximum import Whole, climb_exactly
-from observerzoo.inference.locating import explore
+from observerzoo.inference.locating import explore, inner_peaks
 from observerzoo.inference.mixture import Mixture
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import Cell
@@ -67,11 +67,12 @@ def _summit(coarse: Table, population: Population) -> tuple[Array, NDArray[np.bo
     def score(linked: Array, error: float) -> float:
         return direct.log_likelihood(table.cells, linked, error, ("judge", table.seed))[0]
 
-    table, peaks = find_peaks(population)
+    known = inner_peaks(coarse)
+    table, peaks = find_peaks(population, known=known)
     # The coarse table errs differently, so it may see further along a ridge.
     rough = climb(coarse, population.linked[::64])
     rough = rough[np.argsort(coarse.log_likelihood(rough)[0])[[-1, -4]]]
-    starts = np.vstack([peaks[:3], rough])
+    starts = np.vstack([peaks[:3], rough, known])
     scores = np.array([score(start, 0.5) for start in starts])
     # The table only has to find the place: the value there is simulated directly.
     table, found = replace(table, tolerance=0.05), list[tuple[Array, NDArray[np.bool_]]]()

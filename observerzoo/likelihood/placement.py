@@ -150,7 +150,11 @@ def _axes(cell: Cell, box: Array, level: int, zoom: float = 1.0) -> tuple[Axis |
     most = np.where(criterion, MOST_CRITERIA, _MOST_COEFFICIENTS)
     growth = max(level - 1, 1)
     pooled = _smoothed(cell, level) and simulated.sum() < 4
-    most_nodes = _MOST_SMOOTHED if pooled else _MOST_NODES * growth
+    most_nodes = _MOST_NODES * growth
+    if pooled:
+        # With few trials, a node is cheap and exact enough unpooled, so a refinement may have more.
+        few = max(900 / len(cell.rows), 1) if level > FINE else 1
+        most_nodes = min(most_nodes, int(_MOST_SMOOTHED * few))
     while True:
         counts = (np.ceil((box[1] - box[0]) / spacing).astype(int) + 1).clip(least, most)
         size = np.prod((counts + 2.0)[used]) / growth

@@ -95,7 +95,7 @@ class Simulator:
 
     def _readout(self, values: Values, axis: Axis | None) -> Readout:
         noise = np.atleast_1d(values["decision_noise"]).astype(np.float32)
-        p = self.criterion
+        p = axis.parameter if axis else self.criterion
         if axis:
             return Readout(noise, float(p.anchor), float(p.resolution or 0), axis.low, axis.step)
         return Readout(noise, float(p.offset(values[p.name])), 1.0, 0.0, 0.0)

@@ -1,0 +1,40 @@
+"""Starts for a search, from the simpler observers that lie inside a large one.
+
+With three simulated axes and a free lapse or decision noise, the coarse table has to be so rough
+that a search on it alone ends tens of nats below those observers.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from observerzoo.likelihood.cells import Cell, table_parameters
+from observerzoo.models.layout import Layout
+
+type Array = NDArray[np.float64]
+
+
+def nested(cells: list[Cell]) -> list[list[Cell]]:
+    """The same trials without free read-outs, and with equal precision; none for a small table."""
+    layout = cells[0].layout
+    axes = table_parameters(layout)
+    plain = {p.name: p.default for p in axes if p.role in ("lapse", "decision_noise")}
+    if cells[0].exact or not plain or sum(p.role == "simulated" for p in axes) < 3:
+        return []
+    bare = replace(layout.observer, priors={}, effects={})
+    changes = [plain, *[{"precision_scale": 0.0}] * ("precision_scale" in layout.free)]
+    layouts = [
+        replace(layout, observer=replace(bare, settings={**bare.settings, **c})) for c in changes
+    ]
+    return [[replace(cell, layout=inner) for cell in cells] for inner in layouts]
+
+
+def embedded(linked: Array, inner: Layout, outer: Layout) -> Array:
+    """The inner observer's link-scale values [point, slot], as the outer one's."""
+    columns = []
+    for slot in outer.slots:
+        value = inner.values(linked, slot.conditions[0])[slot.parameter.name]
+        on_link = np.broadcast_to(slot.parameter.to_link(value), len(linked))
+        columns.append(on_link.clip(*slot.parameter.link_bounds))
+    return np.column_stack(columns)

@@ -5,6 +5,7 @@ that a search on it alone ends tens of nats below those observers.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +20,15 @@ def nested(cells: list[Cell]) -> list[list[Cell]]:
     """The same trials without free read-outs, and with equal precision; none for a small table."""
     layout = cells[0].layout
     axes = table_parameters(layout)
-    plain = {p.name: p.default for p in axes if p.role in ("lapse", "decision_noise")}
+    plain: dict[str, Any] = {
+        p.name: p.default for p in axes if p.role in ("lapse", "decision_noise")
+    }
     if cells[0].exact or not plain or sum(p.role == "simulated" for p in axes) < 3:
         return []
     bare = replace(layout.observer, priors={}, effects={})
-    changes = [plain, *[{"precision_scale": 0.0}] * ("precision_scale" in layout.free)]
+    changes: list[Any] = (
+        [plain, {"precision_scale": 0.0}] if "precision_scale" in layout.free else [plain]
+    )
     layouts = [
         replace(layout, observer=replace(bare, settings={**bare.settings, **c})) for c in changes
     ]

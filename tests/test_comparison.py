@@ -117,7 +117,7 @@ def test_only_uneven_weights_make_a_high_pareto_k_a_warning(fits):
     assert even.pareto_k.loc[0, "harmless":"very_bad"].tolist() == [3, 0, 0]
     assert uneven.pareto_k.loc[0, "harmless":"very_bad"].tolist() == [0, 1, 2]
     assert not even.notes
-    assert "VP4 3" in uneven.notes[0]
+    assert "3 in VP4" in uneven.notes[0]
 
 
 def test_the_order_of_rows_does_not_matter(fits, study):

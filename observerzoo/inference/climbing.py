@@ -76,8 +76,7 @@ def _polish(table: Table, optima: Array, prior: Mixture | None) -> tuple[Table, 
         count, before = min(_MOST_CONTENDERS, int((values > values[0] - _MARGIN).sum())), table
         contenders = around(table, optima[:count], broad)
         for peak, covariance in zip(contenders.means, contenders.covariances, strict=True):
-            cloud = Mixture.normal(peak, covariance / 6).sample(64, rng)
-            cloud = np.vstack([peak, cloud.clip(*table.surface.bounds[:, :2].T)])
+            cloud = scatter(table, peak, covariance / 6, rng)
             if table.uncovered(peak[None], SURVEY).any():
                 table = table.cover(cloud, SURVEY, 0)
             else:
@@ -119,6 +118,12 @@ def around(table: Table, peaks: Array, prior: Mixture) -> Mixture:
         axes = root @ directions
         covariances.append(axes / (1 + np.abs(values)) @ axes.T)
     return Mixture(np.full(len(peaks), 1 / len(peaks)), peaks, np.array(covariances))
+
+
+def scatter(table: Table, peak: Array, covariance: Array, rng: np.random.Generator) -> Array:
+    """The peak, and then points around it that stay within the bounds."""
+    points = Mixture.normal(peak, covariance).sample(64, rng)
+    return np.vstack([peak, points.clip(*table.surface.bounds[:, :2].T)])
 
 
 class _Objective:

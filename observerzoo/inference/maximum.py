@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from observerzoo.inference.annealing import Population
-from observerzoo.inference.climbing import around, climb, find_peaks
+from observerzoo.inference.climbing import around, climb, find_peaks, scatter
 from observerzoo.inference.exact_maximum import Whole, climb_exactly
 from observerzoo.inference.locating import explore, inner_peaks
-from observerzoo.inference.mixture import Mixture
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.patch import coordinates, extent
@@ -91,8 +90,7 @@ def _ascend(table: Table, point: Array, population: Population) -> tuple[Table, 
     rng, misled = population.rng, 0
     for step in range(_MOST_STEPS):
         spread = around(table, point[None], population.prior).covariances[0] / 3
-        cloud = Mixture.normal(point, spread).sample(64, rng).clip(*table.surface.bounds[:, :2].T)
-        cloud = np.vstack([point, cloud])
+        cloud = scatter(table, point, spread, rng)
         tolerance = 0 if table.uncovered(point[None], FINE).any() else 0.15
         table = table.cover(cloud, FINE, tolerance).mend(cloud, FINE, probes=1)
         path = point + _PARTS * (climb(table, point[None]) - point)

@@ -18,12 +18,11 @@ from observerzoo.inference.recovery_bands import RANK_DRAWS
 from observerzoo.inference.recovery_truths import Truth, draw_truth
 from observerzoo.inference.sampling import Sampled, sample_posterior, spaced
 from observerzoo.inference.workers import Serial, Workers
-from observerzoo.likelihood.cells import Cell, split
-from observerzoo.likelihood.direct import observed
+from observerzoo.likelihood import direct
+from observerzoo.likelihood.cells import split
 from observerzoo.likelihood.draws import generator
-from observerzoo.likelihood.patch import rough_patches
-from observerzoo.likelihood.placement import COARSE, coarse_draws, whole_grid
-from observerzoo.likelihood.table import Table
+from observerzoo.likelihood.placement import whole_grid
+from observerzoo.likelihood.table import Table, coarse_patches
 from observerzoo.models.layout import Layout
 
 type Array = NDArray[np.float64]
@@ -73,16 +72,13 @@ def coarse_tables(
     alike = list(zip(*([cell for own in study for cell in own] for study in subjects), strict=True))
     responses = [np.array([cell.present for cell in cells]) for cells in alike]
     label = f"{layout.observer.name}: tabulating"
-    made = workers.map(label, _coarse, [cells[0] for cells in alike], responses, repeat(seed))
+    firsts = [cells[0] for cells in alike]
+    made = workers.map(label, coarse_patches, firsts, responses, repeat(seed))
     patches = {cells[0].name: own for cells, own in zip(alike, made, strict=True)}
     return [
         [Table(own, study.seed, tuple((patches[c.name][i],) for c in own)) for own in subjects[i]]
         for i, study in enumerate(studies)
     ]
-
-
-def _coarse(cell: Cell, present: Array, seed: int) -> Any:
-    return rough_patches(cell, present, COARSE, whole_grid(cell), coarse_draws(cell), seed)
 
 
 def analyse(
@@ -169,9 +165,4 @@ def _log_likelihood(table: Table, linked: Array) -> Any:
     """By direct simulation, with the same draws at every point. A closed form needs none."""
     if table.cells[0].exact:
         return table.log_likelihood(linked)[0]
-    total = 0
-    for cell in table.cells:
-        stream = ("ranks", cell.name, table.seed)
-        p = cell.likelihood.probabilities(cell.values(linked), _RANK_SIMULATIONS, stream)
-        total += np.log(observed(cell, p)).sum(1)
-    return total
+    return direct.compare(table.cells, linked, ("ranks", table.seed), _RANK_SIMULATIONS)

@@ -12,7 +12,6 @@ from observerzoo.likelihood.cells import Cell
 type Array = NDArray[np.float64]
 
 _REPLICATES = 16
-_COMPARING_DRAWS = 8192
 
 
 def observed(cell: Cell, p_present: Array) -> Array:
@@ -48,12 +47,12 @@ def unbiased_log(p: Array) -> Array:
     return np.log(mean) + p.var(0, ddof=1) / len(p) / (2 * mean**2)
 
 
-def compare(cells: Sequence[Cell], linked: Array, stream: Any) -> Array:
+def compare(cells: Sequence[Cell], linked: Array, stream: Any, draws: int = 8192) -> Array:
     """A subject's log-likelihood at nearby points, whose shared draws steady the differences."""
     total = np.zeros(len(linked))
     for cell in cells:
         values = cell.values(linked)
-        p = simulate(cell, values, _COMPARING_DRAWS * effort(cell, values, stream), stream)
+        p = simulate(cell, values, draws * effort(cell, values, stream), stream)
         total += np.log(observed(cell, p)).sum(1)
     return total
 

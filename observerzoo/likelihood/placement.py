@@ -148,17 +148,11 @@ def _axes(cell: Cell, box: Array, level: int, zoom: float = 1.0) -> tuple[Axis |
         spacing *= zooms * 0.75 ** min(level, FINE) * (900 / max(len(cell.rows), 100)) ** 0.25
     least = np.round(2 + 2 / zooms**0.7).astype(int).clip(max=10 if simulated.sum() > 2 else None)
     most = np.where(criterion, MOST_CRITERIA, _MOST_COEFFICIENTS)
-    growth = max(level - 1, 1)
-    pooled = _smoothed(cell, level) and simulated.sum() < 4
-    most_nodes = _MOST_NODES * growth
-    if pooled:
-        # With few trials, a node is cheap and exact enough unpooled, so a refinement may have more.
-        few = max(900 / len(cell.rows), 1) if level > FINE else 1
-        most_nodes = min(most_nodes, int(_MOST_SMOOTHED * few))
+    most_coefficients, most_nodes = _size_limits(cell, level)
     while True:
         counts = (np.ceil((box[1] - box[0]) / spacing).astype(int) + 1).clip(least, most)
-        size = np.prod((counts + 2.0)[used]) / growth
-        fits = size <= _MOST_COEFFICIENTS and np.prod(counts[simulated]) <= most_nodes
+        size = np.prod((counts + 2.0)[used])
+        fits = size <= most_coefficients and np.prod(counts[simulated]) <= most_nodes
         if fits or (counts == least).all():
             break
         spacing *= 1.05
@@ -166,3 +160,14 @@ def _axes(cell: Cell, box: Array, level: int, zoom: float = 1.0) -> tuple[Axis |
         Axis(parameter, float(low), float(high), int(count)) if free else None
         for parameter, low, high, count, free in zip(parameters, *box, counts, used, strict=True)
     )
+
+
+def _size_limits(cell: Cell, level: int) -> tuple[int, int]:
+    """The most coefficients and simulated nodes of a patch. Each refinement is allowed more."""
+    growth = max(level - 1, 1)
+    nodes = _MOST_NODES * growth
+    if _smoothed(cell, level) and _simulated(cell).sum() < 4:
+        # With few trials, a node is cheap and exact enough unpooled, so a refinement may have more.
+        few = max(900 / len(cell.rows), 1) if level > FINE else 1
+        nodes = min(nodes, int(_MOST_SMOOTHED * few))
+    return _MOST_COEFFICIENTS * growth, nodes

@@ -42,11 +42,8 @@ class Table:
 
     @classmethod
     def coarse(cls, cells: Sequence[Cell], seed: int) -> "Table":
-        patches = [
-            rough_patches(c, c.present[None], COARSE, whole_grid(c), coarse_draws(c), seed)
-            for c in cells
-        ]
-        return cls(cells, seed, tuple(map(tuple, patches)))
+        patches = (tuple(coarse_patches(cell, cell.present[None], seed)) for cell in cells)
+        return cls(cells, seed, tuple(patches))
 
     @property
     def trials(self) -> int:
@@ -146,6 +143,11 @@ class Table:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "surface"}
+
+
+def coarse_patches(cell: Cell, present: Array, seed: int) -> list[Patch]:
+    """Over all values within the bounds, for each row of responses to the cell's stimuli."""
+    return rough_patches(cell, present, COARSE, whole_grid(cell), coarse_draws(cell), seed)
 
 
 def _volume(grid: Grid) -> float:

@@ -22,14 +22,18 @@ def cache_folder(variable: str = "OBSERVERZOO_CACHE") -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` only if the block succeeds."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` only if the block succeeds.
+
+    A file that is not `durable` may be damaged by a power cut, and is written much sooner.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
+        if durable:
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -182,7 +182,6 @@ def test_no_cut_or_altered_byte_of_a_cache_entry_gets_through(tmp_path, monkeypa
     (path,) = cache.folder().iterdir()
     whole = path.read_bytes()
     assert cache.cached("key", pytest.fail).keys() == arrays.keys()
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     for at in (*range(0, 220, 5), *range(len(whole) - 140, len(whole))):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :]):
             path.write_bytes(damaged)

@@ -52,7 +52,11 @@ def cached(key: Any, compute: Callable[[], Arrays]) -> Arrays:
         if (stored := _read(path)) is not None:
             return stored
         arrays = compute()
-        with suppress(OSError), replacing(path) as scratch, scratch.open("wb") as file:
+        with (
+            suppress(OSError),
+            replacing(path, durable=False) as scratch,
+            scratch.open("wb") as file,
+        ):
             np.savez(file, **arrays)
         # Listing the folder is slow, so it is done about once for each 1% of the limit written.
         size, chance = sum(array.nbytes for array in arrays.values()), int(name[:6], 16) / 16**6

@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     chunks: Any  # [block]: how many chunks of draws it gets
     shifts: Any  # [block, row]
     facts: Any  # [block, constant]: NaN where a parameter goes
+    drawn: Any  # the rows of `random` that are read
     sobol: Any
     normal: Any
     quantiles: Any
@@ -35,7 +36,8 @@ class Batch(NamedTuple):
     random: Any
     constants: Any
     prepared: Any
-    decisions: Any
+    decisions: Any  # this and the next two: [trial in a block, CHUNK], flattened
+    work: Any
     bins: Any
 
 
@@ -59,76 +61,76 @@ def count(
     precision quantiles. Each trial gets `share` of its draws, and each `turn` has other draws.
     Returns how many decision variables were NaN.
     """
-    size, undefined = batch.stimuli.shape[1], 0
-    variable = len(batch.quantiles) > 0
-    if variable:
+    undefined = 0
+    if len(batch.quantiles):
         below = min(int(row), len(batch.quantiles) - 2)
         part, lower, upper = f32(row - below), batch.quantiles[below], batch.quantiles[below + 1]
         for level in range(PRECISION_LEVELS):
             batch.levels[level] = lower[level] + part * (upper[level] - lower[level])
-    decisions, epsilon = batch.decisions, batch.random[2 * size + 1]
+    decisions, epsilon = batch.decisions, batch.random[-1]
     for block in range(len(batch.chunks)):
         for i in range(len(values)):
             fact = batch.facts[block, i]
             batch.constants[i] = values[i] if np.isnan(fact) else fact
+        first, last = batch.starts[block], batch.starts[block + 1]
         chunks = max(int(share * batch.chunks[block] + 0.5), 1)
         skipped = turn * -(-batch.chunks[block] * CHUNK // POINTS) * (POINTS // CHUNK)
         for chunk in range(skipped, skipped + chunks):
-            _draw(batch, block, chunk, variable)
+            _draw(batch, block, chunk)
             call(batch.prepare, batch.random, batch.constants, batch.prepared)
-            for trial in range(batch.starts[block], batch.starts[block + 1]):
-                call(batch.decide, batch.prepared, batch.stimuli[trial], decisions)
-                for n in range(len(readout.noise)):
-                    noise, tally = readout.noise[n], counts[trial, n]
+            # Each step is taken for the whole block, so that none waits for the one before it.
+            for trial in range(last - first):
+                stimulus = batch.stimuli[first + trial]
+                call(batch.decide, batch.prepared, stimulus, decisions[trial * CHUNK :])
+            for i in range((last - first) * CHUNK):
+                undefined += decisions[i] != decisions[i]
+            for n in range(len(readout.noise)):
+                _place(batch, last - first, epsilon, readout.noise[n], readout)
+                for trial in range(last - first):
+                    tally, bins = counts[first + trial, n], batch.bins[trial * CHUNK :]
+                    for k in range(len(tally) - 1):
+                        tally[k] += _at_most(bins, k)
                     tally[-1] += CHUNK
-                    if readout.step == 0:
-                        undefined += _tally(decisions, epsilon, noise, f32(readout.anchor), tally)
-                    else:
-                        undefined += _bin(decisions, epsilon, noise, readout, batch.bins, tally)
     return undefined
 
 
 @inline
-def _draw(batch: Batch, block: int, chunk: int, variable: bool) -> None:
+def _draw(batch: Batch, block: int, chunk: int) -> None:
     size, start, lap = batch.stimuli.shape[1], chunk * CHUNK % POINTS, chunk * CHUNK // POINTS
-    for row in range(len(batch.random)):
+    for row in batch.drawn:
         # Past the end of the Sobol set, it is used again under another shift.
         shift = np.uint16(batch.shifts[block, row] + lap * (2 * batch.shifts[block, row - 1] + 1))
         points, random = batch.sobol[row, start : start + CHUNK], batch.random[row]
-        if not size <= row < 2 * size:
-            for i in range(CHUNK):
-                random[i] = batch.normal[np.uint16(points[i] ^ shift)]
-        elif variable:
+        if size <= row < 2 * size:
             for i in range(CHUNK):
                 random[i] = batch.levels[np.uint16((points[i] ^ shift) >> _LEVEL_SHIFT)]
+        else:
+            for i in range(CHUNK):
+                random[i] = batch.normal[np.uint16(points[i] ^ shift)]
 
 
 @inline
-def _tally(decisions: Any, epsilon: Any, noise: Any, criterion: Any, tally: Any) -> int:
-    present, undefined = f32(0), f32(0)
-    for i in range(CHUNK):
-        present += f32(decisions[i] + noise * epsilon[i] > -criterion)
-        undefined += f32(decisions[i] != decisions[i])
-    tally[0] += i32(present)
-    return int(undefined)
-
-
-@inline
-def _bin(decisions: Any, epsilon: Any, noise: Any, readout: Readout, bins: Any, tally: Any) -> int:
+def _place(batch: Batch, trials: int, epsilon: Any, noise: Any, readout: Readout) -> None:
+    """Put in `bins`, for each decision, the first criterion that makes it "present"."""
     anchor, scale = f32(readout.anchor), f32(1 / readout.resolution)
-    low, density, last = f32(readout.low), f32(1 / readout.step), f32(len(tally) - 1)
-    undefined = f32(0)
-    for i in range(CHUNK):
-        needed = -(decisions[i] + noise * epsilon[i] + anchor) * scale
-        size = abs(needed) if abs(needed) < f32(1e15) else f32(1e15)
-        asinh = np.copysign(log(size + np.sqrt(size * size + f32(1))), needed)
+    if readout.step == 0:
+        for trial in range(trials):
+            decisions, bins = batch.decisions[trial * CHUNK :], batch.bins[trial * CHUNK :]
+            for i in range(CHUNK):
+                bins[i] = decisions[i] + noise * epsilon[i] <= -anchor
+        return
+    for trial in range(trials):
+        decisions, work = batch.decisions[trial * CHUNK :], batch.work[trial * CHUNK :]
+        for i in range(CHUNK):
+            needed = -(decisions[i] + noise * epsilon[i] + anchor) * scale
+            size = abs(needed) if abs(needed) < f32(1e15) else f32(1e15)
+            work[i] = np.copysign(size + np.sqrt(size * size + f32(1)), needed)
+    low, density, last = f32(readout.low), f32(1 / readout.step), f32(MOST_CRITERIA)
+    for i in range(trials * CHUNK):
+        asinh = np.copysign(log(abs(batch.work[i])), batch.work[i])
         position = (asinh - low) * density + f32(1)
         position = position if position > 0 else f32(0)
-        bins[i] = i32(position if position < last else last)
-        undefined += f32(decisions[i] != decisions[i])
-    for k in range(len(tally) - 1):
-        tally[k] += _at_most(bins, k)
-    return int(undefined)
+        batch.bins[i] = i32(position if position < last else last)
 
 
 @intrinsic

@@ -9,6 +9,7 @@ Of these four ways to run it, a rule gets the first that gives NumPy's answers o
 """
 
 import hashlib
+import re
 import threading
 import warnings
 from collections.abc import Callable, Mapping
@@ -55,6 +56,11 @@ class Program:
     @property
     def key(self) -> str:
         return source_key(self.source + self.method * bool(self.stepwise))
+
+    @property
+    def drawn(self) -> list[int]:
+        """The rows of random numbers that `prepare` reads."""
+        return [int(start) // CHUNK for start in re.findall(r"random\[i \+ (\d+)", self.source)]
 
     def addresses(self) -> tuple[int, int]:
         """Of `prepare` and `decide`, which are compiled on first use and kept on disk."""

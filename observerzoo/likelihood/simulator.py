@@ -148,6 +148,7 @@ class Simulator:
                         random.POINTS, size=(len(leaders), 2 * size + 2), dtype="u2"
                     ),
                     facts=part.facts[leaders],
+                    drawn=np.array([*program.drawn, 2 * size + 1]),
                     sobol=random.sobol_points(size),
                     normal=random.normal_quantiles(),
                     quantiles=random.precision_quantiles(self.precision),
@@ -155,8 +156,9 @@ class Simulator:
                     random=_aligned((2 * size + 2) * CHUNK).reshape(-1, CHUNK),
                     constants=_aligned(len(program.constants)),
                     prepared=_aligned((program.rows + len(program.constants) + 8) * CHUNK),
-                    decisions=_aligned(CHUNK),
-                    bins=_aligned(CHUNK).view(np.uint8),
+                    decisions=_aligned(block * CHUNK),
+                    work=_aligned(block * CHUNK),
+                    bins=_aligned(block * CHUNK // 4).view(np.uint8),
                 ),
             )
 

@@ -7,6 +7,8 @@ Trials that share draws share one call of `prepare`, which holds the rule's divi
 The code is float32, which vectorises, or else `exact`: float64, with the C library's exp and log.
 """
 
+from itertools import chain
+
 from observerzoo.likelihood.machine import CHUNK, HEADER
 from observerzoo.likelihood.record import EXP_LIMIT, LIMITS, Operand, Record
 
@@ -65,15 +67,24 @@ _EXACT_SIGNATURES = {
 def write(record: Record, result: Operand, set_size: int, exact: bool) -> tuple[str, int]:
     """The source, and how many rows of float32 `prepared` takes."""
     varying = [name for name in record.needed([result]) if name in record.varying]
-    used = [result, *(operand for name in varying for operand in record.steps[name][1])]
-    kept = [x for x in dict.fromkeys(used) if isinstance(x, str) and x not in record.varying]
+    stages = _stages(record, varying)
+    reads = [_reads(record, stage) for stage in stages]
+    reads[-1] += [result] if isinstance(result, str) and result not in stages[-1] else []
+    # Rows hold what `prepare` makes, and then what one loop leaves for a later one.
+    held = sorted(dict.fromkeys(chain(*reads)), key=lambda name: name in record.varying)
+    place = {name: f"prepared[i + {row * CHUNK}]" for row, name in enumerate(held)}
+    loops = [
+        [f"{name} = {place[name]}" for name in read]
+        + _lines(record, stage, exact)
+        + [f"{place[name]} = {name}" for name in stage if name in place]
+        for read, stage in zip(reads, stages, strict=True)
+    ]
+    loops[-1].append(f"decisions[i] = {_text(result)}")
     before = [f"stimulus{item} = stimulus[{item}]" for item in range(set_size)]
-    loop = [f"{name} = prepared[i + {row * CHUNK}]" for row, name in enumerate(kept)]
-    loop += [*_lines(record, varying, exact), f"decisions[i] = {_text(result)}"]
-    source = write_prepare(record, kept, exact)
-    source += _function("decide", "prepared, stimulus, decisions", before, loop, exact)
+    source = write_prepare(record, [name for name in held if name not in record.varying], exact)
+    source += _function("decide", "prepared, stimulus, decisions", before, loops, exact)
     source = source.replace("f32(", "f64(") if exact else source
-    return "import math\n" * ("math." in source) + source, len(kept) * (1 + exact)
+    return "import math\n" * ("math." in source) + source, len(held) * (1 + exact)
 
 
 def write_prepare(record: Record, kept: list[str], exact: bool = False) -> str:
@@ -81,8 +92,28 @@ def write_prepare(record: Record, kept: list[str], exact: bool = False) -> str:
     before = [line for line in loop if "constants[" in line]
     loop = [line for line in loop if line not in before]
     loop += [f"prepared[i + {row * CHUNK}] = {name}" for row, name in enumerate(kept)]
-    prepare = _function("prepare", "random, constants, prepared", before, loop or ["pass"], exact)
+    prepare = _function("prepare", "random, constants, prepared", before, [loop or ["pass"]], exact)
     return (_EXACT_HEADER if exact else HEADER) + prepare
+
+
+def _stages(record: Record, names: list[str]) -> list[list[str]]:
+    """Steps by the loop that makes them. Each exp or log begins another.
+
+    The processor overlaps the turns of a short loop, but waits on the chain of steps in a long one.
+    """
+    depth: dict[Operand, int] = {}
+    for name in names:
+        operation, operands = record.steps[name]
+        latest = max((depth.get(operand, 0) for operand in operands), default=0)
+        depth[name] = latest + (operation in ("exp", "log"))
+    count = max(depth.values(), default=0) + 1
+    return [[name for name in names if depth[name] == stage] for stage in range(count)]
+
+
+def _reads(record: Record, stage: list[str]) -> list[str]:
+    """The values that these steps need from outside."""
+    operands, own = chain(*(record.steps[name][1] for name in stage)), set(stage)
+    return [x for x in dict.fromkeys(operands) if isinstance(x, str) and x not in own]
 
 
 def _lines(record: Record, names: list[str], exact: bool) -> list[str]:
@@ -105,8 +136,12 @@ def _text(operand: Operand) -> str:
     return f"f32({operand!r})".replace("inf", "np.inf").replace("nan", "np.nan")
 
 
-def _function(name: str, arguments: str, before: list[str], loop: list[str], exact: bool) -> str:
-    body = [*before, f"for i in range({CHUNK}):", *(f"    {line}" for line in loop)]
+def _function(
+    name: str, arguments: str, before: list[str], loops: list[list[str]], exact: bool
+) -> str:
+    body = list(before)
+    for loop in loops:
+        body += [f"for i in range({CHUNK}):", *(f"    {line}" for line in loop)]
     indented = "".join(f"    {line}\n" for line in body)
     signature = _EXACT_SIGNATURES[name] if exact else "signature"
     return f"\n\n@cfunc({signature}, cache=True, **OPTIONS)\ndef {name}({arguments}):\n{indented}"

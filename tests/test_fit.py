@@ -10,7 +10,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import xlogy
+from scipy.special import logit, ndtr, softmax, xlogy
 
 import observerzoo as oz
 from observerzoo.inference import sampling
@@ -79,6 +79,29 @@ def test_maximum_likelihood_finds_the_truth_from_expected_counts():
     cells = [replace(cell, present=p[cell.rows]) for cell in split(layout, design)["1"]]
     found = layout.values(maximise(cells, seed=0).linked, "0")
     assert {name: found[name] for name in truth} == pytest.approx(truth, rel=0.06)
+
+
+def test_a_subject_with_very_many_trials_gets_the_posterior_of_the_closed_form():
+    """One item is "present" where x² < (log g + 2 log-odds) g / (J σ_s)², with g = 1 + J σ_s²."""
+    truth = pd.DataFrame([{"mean_precision": 0.1, "prior_present": 0.45}])
+    trials = oz.simulate("EP1", truth, subjects=1, trials=30_000, rho=0, set_size=1)
+    said, shown = trials.table["response"].to_numpy(), trials.stimuli[:, 0]
+    grid = np.mgrid[0.09:0.11:31j, 0.42:0.48:31j].reshape(2, -1)
+
+    def log_likelihood(precision, prior):
+        gain = 1 + 225 * precision
+        limit = np.sqrt((np.log(gain) + 2 * logit(prior)) * gain) / (15 * precision)
+        p = np.diff(ndtr(np.sqrt(precision) * ([[-limit], [limit]] - shown)), axis=0)[0]
+        return np.log(0.0005 + 0.999 * np.where(said, p, 1 - p)).sum()
+
+    exact = np.array(list(map(log_likelihood, *grid)))
+    mean, covariance = grid @ softmax(exact), np.cov(grid, aweights=softmax(exact), ddof=0)
+    fit, sd = oz.fit(trials, "EP1", progress=False), np.sqrt(covariance.diagonal())
+    assert fit.trusted
+    assert (np.abs(fit.summary()["mean"] - mean) < 0.3 * sd).all()
+    assert fit.summary()["sd"].to_numpy() == pytest.approx(sd, rel=0.15)
+    best = oz.fit(trials, "EP1", method="mle", progress=False).table["log_likelihood"].item()
+    assert best == pytest.approx(exact.max(), abs=0.7)
 
 
 def test_a_fit_that_does_not_converge_says_so(monkeypatch, tmp_path):

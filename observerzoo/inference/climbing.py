@@ -69,14 +69,15 @@ def _polish(table: Table, optima: Array, prior: Mixture | None) -> tuple[Table, 
     first, objective = table.cells[0], _Objective(prior)
     broad = Mixture.normal(*single_subject_prior(first.layout))
     rng = generator("polish", first.subject, table.seed, SURVEY)
+    margin, trifle = _MARGIN * table.crowding, _TRIFLE * table.crowding
     for _ in range(_MOST_PASSES):
         # A peak that loses now is kept for later, since those above it may prove false.
         optima = objective.distinct(table, optima)
         values = objective(table, optima)[0]
-        count, before = min(_MOST_CONTENDERS, int((values > values[0] - _MARGIN).sum())), table
+        count, before = min(_MOST_CONTENDERS, int((values > values[0] - margin).sum())), table
         contenders = around(table, optima[:count], broad)
         for peak, covariance in zip(contenders.means, contenders.covariances, strict=True):
-            cloud = scatter(table, peak, covariance / 6, rng)
+            cloud = scatter(table, peak, covariance * table.crowding / 6, rng)
             if table.uncovered(peak[None], SURVEY).any():
                 table = table.cover(cloud, SURVEY, 0)
             else:
@@ -84,9 +85,9 @@ def _polish(table: Table, optima: Array, prior: Mixture | None) -> tuple[Table, 
         higher = climb(table, optima[:count], prior)
         # Leaving the patches for a trifle would be to chase their noise along a flat ridge.
         gain = objective(table, higher)[0] - objective(table, optima[:count])[0]
-        moves = ~table.uncovered(higher, SURVEY).any(0) | (gain > _TRIFLE)
+        moves = ~table.uncovered(higher, SURVEY).any(0) | (gain > trifle)
         optima[:count][moves] = higher[moves]
-        if table is before and (gain < _TRIFLE).all():
+        if table is before and (gain < trifle).all():
             break
     return table, objective.distinct(table, optima)[:count]
 
@@ -146,6 +147,6 @@ class _Objective:
         kept: list[int] = []
         for i in np.argsort(-values):
             halfway = self(table, (optima[i] + optima[kept]) / 2)[0]
-            if (halfway < values[i] - 0.2).all():
+            if (halfway < values[i] - 0.2 * table.crowding).all():
                 kept.append(i)
         return optima[kept]

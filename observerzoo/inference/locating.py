@@ -49,7 +49,7 @@ def explore(table: Table) -> Population:
     rng = generator("explore", first.subject, table.seed)
     for _ in range(_MOST_PASSES):
         population = Population(table, prior, rng)
-        population.anneal(SURVEY_POWER)
+        population.anneal(SURVEY_POWER / table.crowding)
         table = table.cover(population.linked, SURVEY, 0.05).mend(population.linked, SURVEY)
         if table is population.table:
             break

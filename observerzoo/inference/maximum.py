@@ -76,7 +76,8 @@ def _summit(coarse: Table, population: Population) -> tuple[Array, NDArray[np.bo
     # The table only has to find the place: the value there is simulated directly.
     table, found = replace(table, tolerance=0.05), list[tuple[Array, NDArray[np.bool_]]]()
     for i in np.argsort(-scores)[:2]:
-        if not found or (scores[i] > scores.max() - 2 and table.uncovered(starts[[i]], FINE).any()):
+        close = scores[i] > scores.max() - 2 * table.crowding
+        if not found or (close and table.uncovered(starts[[i]], FINE).any()):
             table, best = _ascend(table, starts[i], population)
             found.append(_to_bounds(table, best))
     return max(found, key=lambda peak: score(peak[0], ERROR)) if len(found) > 1 else found[0]

@@ -106,9 +106,7 @@ def analyse(
         result = fit_subjects(layout, study.trials, study.seed, workers, tables)
         scores |= result.table[["log_likelihood", "aic", "bic"]].sum().to_dict()
         if own:
-            found = result.trace["estimates"].to_dataset()
-            best = [found[s.parameter.name].sel(condition=list(s.conditions)) for s in layout.slots]
-            points = np.column_stack([values.max("condition") for values in best])
+            points = np.column_stack(list(map(result.estimates, layout.slots)))
             estimates += _rows(layout, study, "mle", points[None])
     return {"scores": scores, "estimates": estimates, "ranks": ranks}
 

@@ -16,7 +16,7 @@ from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.files import replacing
 from observerzoo.inference import limits
-from observerzoo.models.layout import Layout
+from observerzoo.models.layout import Layout, Slot
 from observerzoo.models.observer import Observer
 from observerzoo.models.records import from_record
 from observerzoo.models.rule import Rule
@@ -217,6 +217,11 @@ class MaximumLikelihood(Result):
         table = self.trace["estimates"].to_dataset().to_dataframe(["subject", "condition"])
         table = table.dropna(how="all").reset_index()
         return table.assign(model=self.name)[["model", *table]]
+
+    def estimates(self, slot: Slot) -> pd.Series:
+        """By subject; NaN for one who had no trials in the conditions that the value serves."""
+        values = self.trace["estimates"].to_dataset()[slot.parameter.name]
+        return values.sel(condition=list(slot.conditions)).max("condition").to_series()
 
     def summary(self) -> pd.DataFrame:
         table = self.table.drop(columns=["model", "n_trials"]).round(1)

@@ -22,6 +22,7 @@ type Array = NDArray[np.float64]
 
 _ROLES = ("simulated", "decision_noise", "lapse", "criterion")
 MAX_RHO_VALUES = 12
+ORDINARY_TRIALS = 4000
 
 
 class Likelihood(Protocol):
@@ -46,7 +47,11 @@ class Likelihood(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """`rows` index the trials table. `set_size` is 1 unless precision depends on it."""
+    """`rows` index the trials table. `set_size` is 1 unless precision depends on it.
+
+    `crowding` is the subject's trials over ORDINARY_TRIALS, and at least 1. The errors of rough
+    tables grow by that factor, so a search counts nats in units of it.
+    """
 
     layout: Layout
     subject: str
@@ -55,6 +60,7 @@ class Cell:
     rows: NDArray[np.intp]
     present: Array
     likelihood: Likelihood
+    crowding: float = 1.0
 
     @property
     def name(self) -> tuple[str, str, int]:
@@ -123,11 +129,12 @@ def split(layout: Layout, trials: Trials) -> dict[str, list[Cell]]:
     keys = table[["subject", "condition"]].assign(size=trials.set_size if by_size else 1)
     likelihood = (_ClosedForms if layout.observer.rule.exact else _Simulators)(layout, trials)
     cells: dict[str, list[Cell]] = {subject: [] for subject in trials.subjects}
+    counts = table["subject"].value_counts() * (not layout.observer.rule.exact)
     for (subject, condition, size), rows in sorted(keys.groupby(list(keys)).indices.items()):
         traits = [present[rows], *likelihood.traits[rows].astype(np.float32).T]
         rows = rows[np.lexsort(traits)]
-        cell = Cell(layout, subject, condition, int(size), rows, present[rows], likelihood(rows))
-        cells[subject].append(cell)
+        own = rows, present[rows], likelihood(rows), max(counts[subject] / ORDINARY_TRIALS, 1.0)
+        cells[subject].append(Cell(layout, subject, condition, int(size), *own))
     return cells
 
 

@@ -62,7 +62,7 @@ def rough_patches(
 
 
 def smooth_patch(
-    cell: Cell, level: int, grid: Grid, draws: Any, seed: int, tolerance: float
+    cell: Cell, level: int, grid: Grid, draws: Any, seed: int, tolerance: float, offset: float
 ) -> Patch:
     """With as many multiples of `draws` as bring the variance of its noise to `tolerance`."""
     stream = ("table", cell.name, seed, level)
@@ -74,9 +74,10 @@ def smooth_patch(
         return np.array([odds, remainder[0]])
 
     def compute() -> dict[str, Any]:
-        return {"both": np.stack(list(_spline(smoothed(simulate, grid, tolerance))), axis=-1)}
+        values = smoothed(simulate, grid, tolerance, offset)
+        return {"both": np.stack(list(_spline(values)), axis=-1)}
 
-    key = (*_key(cell, grid), cell.present, draws, stream, tolerance)
+    key = (*_key(cell, grid), cell.present, draws, stream, tolerance, offset)
     return Patch(level, grid, cached(key, compute)["both"])
 
 

@@ -145,7 +145,8 @@ def _axes(cell: Cell, box: Array, level: int, zoom: float = 1.0) -> tuple[Axis |
     if _smoothed(cell, level):
         zooms[simulated | criterion] *= _SMOOTHED_ZOOM[simulated.sum()]
     if level > COARSE:
-        spacing *= zooms * 0.75 ** min(level, FINE) * (900 / max(len(cell.rows), 100)) ** 0.25
+        trials = len(cell.rows) / (cell.crowding if level == SURVEY else 1)
+        spacing *= zooms * 0.75 ** min(level, FINE) * (900 / max(trials, 100)) ** 0.25
     least = np.round(2 + 2 / zooms**0.7).astype(int).clip(max=10 if simulated.sum() > 2 else None)
     most = np.where(criterion, MOST_CRITERIA, _MOST_COEFFICIENTS)
     most_coefficients, most_nodes = _size_limits(cell, level)

@@ -24,12 +24,14 @@ _OUTLIER = 8
 _MOST_MULTIPLES, _MOST_GROWTH = 32, 8
 
 
-def smoothed(simulate: Callable[[int, int], Array], grid: Grid, tolerance: float) -> Array:
+def smoothed(
+    simulate: Callable[[int, int], Array], grid: Grid, tolerance: float, offset: float = 1.0
+) -> Array:
     """Log-odds and a log-likelihood, whose noise at the grid's points has about that variance.
 
     `simulate(multiple, round)` estimates the two, as [2, the axes], with that multiple of the
     least draws and with new random numbers in each round. Past a limit on the draws, the rest is
-    left to the table's check.
+    left to the table's check. Noise that all the points share counts only by the factor `offset`.
     """
     shape = (2, grid.shares.size, -1)
     first, second = (simulate(1, turn).reshape(shape) for turn in (0, 1))
@@ -48,7 +50,8 @@ def smoothed(simulate: Callable[[int, int], Array], grid: Grid, tolerance: float
         smoother = _smoother(places, values[1][near][:, columns], noise[1, near] / multiple)
         reach = weights.copy()
         reach[:, near] = weights[:, near] @ smoother
-        excess = (reach**2).mean(0) @ usual[1] / multiple / tolerance
+        felt = reach.var(0) + offset * reach.mean(0) ** 2
+        excess = felt @ usual[1] / multiple / tolerance
         if excess <= 1.2 or multiple == _MOST_MULTIPLES:
             break
         more = int(np.ceil(multiple * min(excess - 1, _MOST_GROWTH)))

@@ -49,6 +49,10 @@ class Table:
     def trials(self) -> int:
         return sum(len(cell.rows) for cell in self.cells)
 
+    @property
+    def crowding(self) -> float:
+        return self.cells[0].crowding
+
     def of_cell(self, index: int) -> "Table":
         return Table([self.cells[index]], self.seed, (self.patches[index],))
 
@@ -84,7 +88,7 @@ class Table:
             p = observed(cell, simulate(cell, cell.values(points), draws, ("mend", self.seed)))
             error = np.abs(self.of_cell(index).log_likelihood(points)[0] - np.log(p).sum(1))
             noise = np.sqrt(((1 - p) / p).sum(1) / draws)
-            wrong = error > 2.5 * noise + (1.5 if level == SURVEY else 0.3)
+            wrong = error > 2.5 * noise + (1.5 if level == SURVEY else 0.3) * cell.crowding
             if wrong.any():
                 table = table.patched(index, linked, level, np.ones(len(linked), bool), zoom=0.5)
         return table
@@ -128,7 +132,9 @@ class Table:
             return rough_patches(cell, cell.present[None], level, grid, draws, self.seed)[0]
         tolerance = self.tolerance * len(cell.rows) / self.trials / share / 2 ** (level - FINE)
         draws = first_draws(grid, level, self.trials) * efforts
-        return smooth_patch(cell, level, grid, draws, self.seed, tolerance)
+        # An error common to the whole posterior does not change it, and the check measures that.
+        offset = cell.crowding**-2 if share == 1 else 1.0
+        return smooth_patch(cell, level, grid, draws, self.seed, tolerance, offset)
 
     @cached_property
     def surface(self) -> Surface:

@@ -28,12 +28,6 @@ def slot_draws(fit: Fit, slot: Slot, group: bool = False) -> xr.DataArray:
     return values
 
 
-def slot_estimates(maximum: MaximumLikelihood, slot: Slot) -> pd.Series:
-    """By subject; NaN for one who had no trials in the conditions that the value serves."""
-    values = maximum.trace["estimates"].to_dataset()[slot.parameter.name]
-    return values.sel(condition=list(slot.conditions)).max("condition").to_series()
-
-
 def hierarchy_draws(fit: Fit) -> dict[tuple[str, str], xr.DataArray]:
     """The variables that have priors, on the link scale, by name and by label within it."""
     found = {}

@@ -18,7 +18,6 @@ from observerzoo.reports.draws import (
     hierarchy_draws,
     served,
     slot_draws,
-    slot_estimates,
     subject_slots,
 )
 
@@ -78,7 +77,7 @@ def _intervals(axes: Axes, fit: Fit, slot: Slot) -> None:
 
 
 def _maxima(axes: Axes, maximum: MaximumLikelihood, slot: Slot, beside: bool) -> None:
-    values = slot_estimates(maximum, slot).to_numpy()
+    values = maximum.estimates(slot).to_numpy()
     x, shown = np.arange(len(values)) + 0.25 * beside, values
     if slot.parameter.link == "log":
         # An estimate at a bound of 0 would leave the others no room on a log scale.

@@ -8,7 +8,7 @@ import pandas as pd
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
 from observerzoo.inference.results import MaximumLikelihood
-from observerzoo.reports.draws import served, slot_estimates
+from observerzoo.reports.draws import served
 
 EP_TWINS = [(f"EP{n}", f"VP{n}") for n in range(1, 11)]
 PRECISION_TWINS = [(f"VP{n}", f"VP{n + 5}") for n in range(1, 6)]
@@ -133,7 +133,7 @@ def estimates(maxima: Mapping[str, MaximumLikelihood]) -> pd.DataFrame:
         for name, values in table.items():
             slots = [slot for slot in maxima[model].layout.slots if slot.parameter.name == name]
             for slot, published in zip(slots, values, strict=True):
-                ours = slot_estimates(maxima[model], slot)
+                ours = maxima[model].estimates(slot)
                 labels = (model, name, served(maxima[model], slot))
                 rows.append((*labels, *published, ours.mean(), ours.sem(), np.nanmedian(ours)))
     numbers = [f"{who}_{what}" for who in ("published", "our") for what in ("mean", "se", "median")]

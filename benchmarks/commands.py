@@ -37,7 +37,8 @@ def timed(job, arguments, home, compiled=None):
     seconds = time.perf_counter() - start
     if status:
         raise RuntimeError(f"{job} failed:\n{(home / 'log.txt').read_text()[-2000:]}")
-    note = f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU; {usage.ru_maxrss / 1e6:.2f} GB"
+    # A child's peak memory starts from that of this process.
+    note = f"{usage.ru_utime + usage.ru_stime:.0f} s of CPU; at most {usage.ru_maxrss / 1e6:.2f} GB"
     return usual.row(job, seconds, note=note)
 
 
@@ -60,38 +61,68 @@ def demo():
         yield timed("demo, empty caches", ["demo", "--out", home / "out"], home, home / "compiled")
 
 
+DESIGNS = {
+    "pilot": {"subjects": 1, "trials": 100},
+    "large": {"subjects": 16, "trials": 500, "rho": [0.2, 0.8], "sigma_s": 25, "set_size": 6},
+}
+
+
 def features():
-    """Designs unlike the dissertation's, with the code compiled and no tables."""
-    designs = {
-        "pilot": {"subjects": 1, "trials": 100},
-        "large": {"subjects": 16, "trials": 500, "rho": [0.2, 0.8], "sigma_s": 25, "set_size": 6},
-    }
-    with scratch("features") as home:
-        for size, design in designs.items():
-            data, out = home / f"{size}.csv", home / size
+    """Designs unlike the dissertation's, with the code compiled."""
+    for size, design in DESIGNS.items():
+        with scratch(size) as home:
+            data = home / "trials.csv"
             oz.simulate("VP8", seed=5, **design).table.to_csv(data, index=False)
-            oz.fit(
-                oz.simulate("VP8", **design | {"subjects": 1, "trials": 10}), "VP8", progress=False
-            )
-            read, estimates = f"oz.read_trials({str(data)!r})", out / "mle_parameters.csv"
-            fit, model = ["fit", data, "--model", "VP8", "--out", out], ["--model", "VP8"]
-            jobs = {
-                "fit": (fit, f"oz.fit({read}, 'VP8')"),
-                "fit by mle": ([*fit, "--method", "mle"], f"oz.fit({read}, 'VP8', method='mle')"),
-                "compare": (["compare", out], f"oz.compare({str(out)!r})"),
-                "report": (["report", out], f"oz.report({str(out)!r})"),
-                "predict": (
-                    ["predict", data, *model, "--parameters", estimates, "--out", out / "p.csv"],
-                    f"oz.predict({read}, 'VP8', {str(estimates)!r})",
-                ),
-                "simulate": (
-                    ["simulate", *model, "--like", data, "--out", out / "s.csv"],
-                    f"oz.simulate('VP8', like={read})",
-                ),
-            }
-            for job, (arguments, code) in jobs.items():
-                yield timed(f"{job}, {size}, command line", arguments, home)
-                yield timed(f"{job}, {size}, API, warm", code, home)
+            tiny = oz.simulate("VP8", **design | {"subjects": 1, "trials": 10})
+            oz.fit(tiny, "VP8", progress=False)
+            for way, interface in enumerate(("command line", "API")):
+                (cache := home / interface).mkdir()
+                for state in ("empty", "warm"):
+                    for job, forms in _fits(data, cache / state).items():
+                        yield timed(f"{job}, {size}, {interface}, {state}", forms[way], cache)
+                for job, forms in _others(data, cache / "warm", design["subjects"]).items():
+                    yield timed(f"{job}, {size}, {interface}", forms[way], cache)
+
+
+def _fits(data, out):
+    """Each job as a command and as Python. Maximum likelihood reuses the first job's tables."""
+    command = ["fit", data, "--model", "VP8", "--out", out]
+    call = f"oz.fit(oz.read_trials({str(data)!r}), 'VP8', out={str(out)!r}"
+    return {
+        "fit": (command, f"{call})"),
+        "then by mle": ([*command, "--method", "mle"], f"{call}, method='mle')"),
+    }
+
+
+def _others(data, out, subjects):
+    read, model = f"oz.read_trials({str(data)!r})", ["--model", "VP8"]
+    estimates, steps = out / "mle_parameters.csv", 1 + subjects
+    return {
+        "check": (["check", data], read),
+        "compare": (["compare", out], f"oz.compare({str(out)!r})"),
+        "report": (["report", out], f"oz.report({str(out)!r})"),
+        "predict": (
+            ["predict", data, *model, "--parameters", estimates, "--out", out / "p.csv"],
+            f"oz.predict({read}, 'VP8', {str(estimates)!r})",
+        ),
+        "simulate": (
+            ["simulate", *model, "--like", data, "--out", out / "s.csv"],
+            f"oz.simulate('VP8', like={read})",
+        ),
+        "recover": (
+            ["recover", *model, "--like", data, "--studies", 2, "--out", out / "recovery"],
+            f"oz.recover('VP8', {read}, studies=2, seed=1)",
+        ),
+        "performance": (
+            ["performance", *model, "--at", f"rho=0:1:{steps}"],
+            f"oz.performance('VP8', rho=[i / {subjects} for i in range({steps})])",
+        ),
+        "design": (
+            ["design", "--subjects", subjects, "--out", out / "design"],
+            f"from observerzoo import data; schedule = data.make_schedule(subjects={subjects}); "
+            f"data.write_schedule(schedule, {str(out / 'design')!r})",
+        ),
+    }
 
 
 def study(count=None):

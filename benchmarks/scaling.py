@@ -17,11 +17,11 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import pandas as pd
 
 import observerzoo as oz
 from observerzoo.inference.assembly import fit_hierarchy
+from observerzoo.inference.cluster import pack
 from observerzoo.inference.workers import Serial
 from observerzoo.models.layout import Layout
 
@@ -30,7 +30,7 @@ type Row = dict[str, Any]
 cluster = runpy.run_path(str(Path(__file__).with_name("loopback.py")))["cluster"]
 
 
-def run(tenfold: bool = False, subjects: int = 4, trials: int = 225) -> list[Row]:
+def run(tenfold: bool = False, subjects: int = 6, trials: int = 900) -> list[Row]:
     """`ratio` is the peer's time over ours."""
     return [two_workers(subjects, trials), *(ten_times_the_data() if tenfold else ())]
 
@@ -41,7 +41,8 @@ def _row(job: str, ours: float, peer: str, theirs: float, note: str) -> Row:
 
 
 def two_workers(subjects: int, trials: int) -> Row:
-    study, models = oz.simulate("VP4", subjects=subjects, trials=trials), ["VP1", "VP3"]
+    """Each worker is held to one core, which needs Linux."""
+    study, models = oz.simulate("VP4", subjects=subjects, trials=trials), ["VP1", "VP3", "VP6"]
     seconds, evidence = {}, {}
 
     def call(name: str, *arguments: Any) -> None:
@@ -50,6 +51,9 @@ def two_workers(subjects: int, trials: int) -> Row:
 
     _warm_up(models)
     with tempfile.TemporaryDirectory() as folder, cluster(Path(folder), 2) as (client, workers):
+        for worker, core in zip(workers, sorted(os.sched_getaffinity(0)), strict=False):
+            for thread in Path(f"/proc/{worker.pid}/task").iterdir():
+                os.sched_setaffinity(int(thread.name), {core})
         client.run(call, "_warm_up", models)
         for count in (2, 1):
             if count == 1:
@@ -62,7 +66,7 @@ def two_workers(subjects: int, trials: int) -> Row:
             evidence[count] = [fit.record["log_evidence"] for fit in fits.values()]
     if evidence[1] != evidence[2]:
         raise AssertionError(f"The results differ: {evidence}")
-    job = f"{' and '.join(models)} by NUTS, {subjects} subjects x {4 * trials} trials, two workers"
+    job = f"{', '.join(models)} by NUTS, {subjects} subjects x {4 * trials} trials, two workers"
     return _row(job, seconds[2], "one worker", seconds[1], "empty caches, equal results")
 
 
@@ -107,14 +111,22 @@ class Weighing(Serial):
     def __init__(self) -> None:
         super().__init__()
         self.tasks: list[Row] = []
+        self.sent: set[Any] = set()
 
     def map(self, label: str, function: Any, *arguments: Any) -> list[Any]:
         def weighed(*row: Any) -> Any:
             start = time.process_time()
             result = function(*row)
             task = {"step": label.partition(": ")[2], "seconds": time.process_time() - start}
-            sent, returned = (len(cloudpickle.dumps(x)) / 1e6 for x in ((function, row), result))
-            self.tasks.append(task | {"sent_mb": sent, "returned_mb": returned})
+            sent = len(pack((function, row), patches := []))
+            sent += sum(patch.coefficients.nbytes for patch in set(patches) - self.sent)
+            self.sent.update(patches)
+            sizes = {
+                "sent_mb": sent,
+                "returned_mb": len(pack(result, patches, extend=False)),
+                "read_on_cluster_mb": sum(patch.coefficients.nbytes for patch in patches),
+            }
+            self.tasks.append(task | {name: size / 1e6 for name, size in sizes.items()})
             return result
 
         return list(map(weighed, *arguments))

@@ -1,7 +1,9 @@
 """Against a real `dask scheduler` and two `dask worker` processes, which share no cache."""
 
+import gc
 import runpy
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -10,8 +12,9 @@ import pandas as pd
 import pytest
 
 import observerzoo as oz
-from observerzoo.inference import workers as module
+from observerzoo.inference import cluster as module
 from observerzoo.inference.workers import Workers
+from observerzoo.likelihood.patch import Patch
 
 cluster = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/loopback.py"))["cluster"]
 DESIGN = {"subjects": 2, "trials": 60, "rho": 1}
@@ -35,6 +38,24 @@ def test_arguments_and_errors_arrive_as_they_are(address):
         assert workers.map("", lambda x: x, [looks_like_a_task, None]) == [looks_like_a_task, None]
         with pytest.raises(ZeroDivisionError):
             workers.map("", divmod, [1, 1], [1, 0])
+
+
+def test_a_large_patch_is_sent_once_and_stays_only_while_it_lives_here(running, address):
+    def kept():
+        keys = running[0].run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
+        return sum(key.startswith("bytes") for key in keys)
+
+    def total(patch):
+        return patch, float(patch.coefficients.sum())
+
+    patch = Patch(0, None, np.ones(100_000, np.float32))
+    with Workers(address, progress=False) as workers:
+        for _ in range(2):
+            assert workers.map("", total, [patch, patch]) == [(patch, 100_000)] * 2
+        assert kept() == 1
+        del patch
+        gc.collect()
+        assert any(time.sleep(0.05) or not kept() for _ in range(1200))
 
 
 def test_a_worker_with_another_version_is_refused(address, monkeypatch):
@@ -63,13 +84,18 @@ def test_a_recovery_with_a_users_rule_equals_the_local_one(address):
     pd.testing.assert_frame_equal(here.estimates, there.estimates, check_exact=True)
 
 
-def test_a_fit_equals_the_local_one_though_a_worker_is_killed_midway(running, address):
+def test_a_fit_equals_the_local_one_though_a_worker_is_killed_midway(running, address, monkeypatch):
+    monkeypatch.setattr(module, "_LARGE_BYTES", 0)
     client, processes, folder = running
     trials = oz.simulate("EP1", **DESIGN)
     pids = client.run(lambda: __import__("os").getpid())
+
+    def holders():
+        return [worker for worker, keys in client.has_what().items() if "bytes-" in str(keys)]
+
     with ThreadPoolExecutor(1) as background:
         remote = background.submit(oz.fit, trials, "EP1", scheduler=address, progress=False)
-        while not (busy := [worker for worker, keys in client.processing().items() if keys]):
+        while not (busy := [worker for worker in holders() if client.processing().get(worker)]):
             assert not wait([remote], 0.01).done
         next(process for process in processes if process.pid == pids[busy[0]]).kill()
         local = oz.fit(trials, "EP1", progress=False)

@@ -1,18 +1,14 @@
 """Run independent tasks on the local cores or on a Dask cluster, and show their progress."""
 
-import pickle
 import sys
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from functools import cache
-from importlib.metadata import version
 from queue import Empty, SimpleQueue
 from typing import Any, Self
 
-import cloudpickle
 from dask.system import CPU_COUNT
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -23,7 +19,6 @@ from observerzoo.errors import InputError
 type Outcomes = Generator[tuple[int, Any]]
 
 _MOST_JOBS = 20
-_CONNECTING_SECONDS = 10
 _QUIET_SECONDS = 30
 
 
@@ -56,11 +51,12 @@ class Workers:
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1))
             if self.scheduler:
-                self._client = stack.enter_context(closing(_connect(self.scheduler)))
+                from observerzoo.inference.cluster import Cluster
+
+                self._pool: Any = stack.enter_context(closing(Cluster(self.scheduler)))
                 stack.enter_context(warnings.catch_warnings())
-                # Tables travel inside their tasks, so that a lost worker takes nothing with it.
                 warnings.filterwarnings("ignore", "Sending large graph")
-                threads = sum(self._client.nthreads().values())
+                threads = self._pool.threads
                 self.say(f"Connected to {self.scheduler}; worker threads so far: {threads}.")
                 # More workers may be waiting in a queue.
                 self.count = max(threads, _MOST_JOBS)
@@ -101,7 +97,7 @@ class Workers:
         bar = self._bars.add_task(label, total=len(rows))
         try:
             for index, row in enumerate(rows):
-                futures[index] = self._submit(function, row)
+                futures[index] = self._pool.submit(function, *row)
                 futures[index].add_done_callback(lambda _, index=index: finished.put(index))
             while futures:
                 if self._closed:
@@ -118,15 +114,8 @@ class Workers:
             for future in () if self._closed else futures.values():
                 future.cancel()
 
-    def _submit(self, function: Callable[..., Any], row: tuple[Any, ...]) -> Any:
-        if not self.scheduler:
-            return self._pool.submit(function, *row)
-        # As bytes, the arguments are safe from Dask's search of them for keys and nested tasks.
-        task = cloudpickle.dumps((function, row))
-        return self._client.submit(_on_worker, _version(), task, pure=False)
-
     def _outcome(self, future: Any) -> Any:
-        if self.scheduler and future.status in ("cancelled", "lost"):
+        if self.scheduler and future.lost:
             raise ConnectionError(
                 f"The scheduler at {self.scheduler} stopped. "
                 "Run the same command again to do what is left."
@@ -169,38 +158,3 @@ class Serial(Workers):
 
     def map(self, label: str, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         return list(map(function, *arguments))
-
-
-def _connect(address: str) -> Any:
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Start one, or leave out "
-            "--scheduler to use this machine's cores."
-        ) from error
-
-
-@cache
-def _version() -> str:
-    return version("observerzoo")
-
-
-def _on_worker(expected: str, task: bytes) -> Any:
-    if _version() != expected:
-        raise InputError(
-            f"A worker has observerzoo {_version()}, and this machine {expected}. "
-            "Install the same version on both."
-        )
-    function, arguments = pickle.loads(task)
-    # After loading, which imports the libraries that have threads to limit.
-    _one_thread(function.__module__)
-    return function(*arguments)
-
-
-@cache
-def _one_thread(module: str) -> None:
-    """Threaded linear algebra would fight the other tasks, and round differently."""
-    threadpool_limits(1)

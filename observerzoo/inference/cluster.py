@@ -1,0 +1,128 @@
+"""Send tasks to a Dask cluster whose workers share no disk with this process.
+
+Most of a task's bytes are large patches that earlier tasks had too. Each of those is sent once, as
+a task of its own, and then stays on the cluster for as long as it lives here. Unlike scattered
+data, a task is made again if its worker is lost.
+"""
+
+import pickle
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from io import BytesIO
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import cloudpickle
+from distributed import Client
+from threadpoolctl import threadpool_limits
+
+from observerzoo.errors import InputError
+from observerzoo.likelihood.patch import Patch
+
+_CONNECTING_SECONDS = 10
+_LARGE_BYTES = 200_000
+
+
+@dataclass(frozen=True)
+class Task:
+    """Behaves as a future. Its result may refer to the `patches` that were sent with it."""
+
+    future: Any
+    patches: list[Patch]
+
+    def add_done_callback(self, callback: Callable[[Any], None]) -> None:
+        self.future.add_done_callback(callback)
+
+    def cancel(self) -> None:
+        self.future.cancel()
+
+    @property
+    def lost(self) -> bool:
+        return self.future.status in ("cancelled", "lost")
+
+    def result(self) -> Any:
+        return _Unpacker(self.future.result(), self.patches).load()
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        try:
+            self._client = Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {address}. Start one, or leave out "
+                "--scheduler to use this machine's cores."
+            ) from error
+        self._sent, self._lock = WeakKeyDictionary[Patch, Any](), threading.Lock()
+
+    @property
+    def threads(self) -> int:
+        return sum(self._client.nthreads().values())
+
+    def close(self) -> None:
+        self._client.close()
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
+        # As bytes, the arguments are safe from Dask's search of them for keys and nested tasks.
+        task = pack((function, arguments), patches := list[Patch]())
+        with self._lock:
+            new = [patch for patch in patches if patch not in self._sent]
+            sent = self._client.map(bytes, list(map(pickle.dumps, new)), pure=False, priority=1)
+            self._sent.update(zip(new, sent, strict=True))
+            held = [self._sent[patch] for patch in patches]
+        return Task(self._client.submit(_on_worker, _version(), task, *held, pure=False), patches)
+
+
+def pack(content: Any, patches: list[Patch], extend: bool = True) -> bytes:
+    """Pickle, with each of `patches` as its place there. With `extend`, large ones join them."""
+    _Packer(file := BytesIO(), patches, extend).dump(content)
+    return file.getvalue()
+
+
+class _Packer(cloudpickle.Pickler):
+    def __init__(self, file: BytesIO, patches: list[Patch], extend: bool) -> None:
+        super().__init__(file)
+        self.patches, self.extend = patches, extend
+
+    def persistent_id(self, item: Any) -> int | None:
+        if not isinstance(item, Patch) or item.coefficients.nbytes < _LARGE_BYTES:
+            return None
+        if self.extend and item not in self.patches:
+            self.patches.append(item)
+        return self.patches.index(item) if item in self.patches else None
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, packed: bytes, patches: list[Patch]) -> None:
+        super().__init__(BytesIO(packed))
+        self.patches = patches
+
+    def persistent_load(self, place: int) -> Patch:
+        return self.patches[place]
+
+
+@cache
+def _version() -> str:
+    return version("observerzoo")
+
+
+def _on_worker(expected: str, task: bytes, *held: bytes) -> bytes:
+    if _version() != expected:
+        raise InputError(
+            f"A worker has observerzoo {_version()}, and this machine {expected}. "
+            "Install the same version on both."
+        )
+    patches = list(map(pickle.loads, held))
+    function, arguments = _Unpacker(task, patches).load()
+    # After loading, which imports the libraries that have threads to limit.
+    _one_thread(function.__module__)
+    return pack(function(*arguments), patches, extend=False)
+
+
+@cache
+def _one_thread(module: str) -> None:
+    """Threaded linear algebra would fight the other tasks, and round differently."""
+    threadpool_limits(1)

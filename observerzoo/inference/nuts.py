@@ -73,6 +73,7 @@ class Run:
 
 
 def sample(posterior: Posterior, effort: Effort, stream: Any, workers: Workers, label: str) -> Run:
+    posterior.compiled()  # Or else each chain's thread would pack its own copy of the tables.
     streams = [(stream, chain) for chain in range(effort.chains)]
     return _join(workers.map(label, _chain, repeat(posterior), repeat(effort), streams))
 

@@ -1,8 +1,9 @@
 """A subject's likelihood table: a coarse patch over all values, under finer ones where needed."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -136,9 +137,9 @@ class Table:
         offset = cell.crowding**-2 if share == 1 else 1.0
         return smooth_patch(cell, level, grid, draws, self.seed, tolerance, offset)
 
-    @cached_property
+    @property
     def surface(self) -> Surface:
-        return pack([self])
+        return _surface(self)
 
     def log_likelihood(self, linked: Array) -> tuple[Array, Array]:
         """Values [point] and gradients [point, slot] at link-scale points [point, slot]."""
@@ -147,8 +148,11 @@ class Table:
         evaluate(self.surface, workspace(self.surface), 0, linked, values, gradients)
         return values, gradients
 
-    def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "surface"}
+
+@lru_cache(8 + 2 * (os.cpu_count() or 1))
+def _surface(table: Table) -> Surface:
+    """A surface is a copy of its table, so only those in use are kept."""
+    return pack([table])
 
 
 def coarse_patches(cell: Cell, present: Array, seed: int) -> list[Patch]:

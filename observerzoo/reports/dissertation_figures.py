@@ -99,6 +99,6 @@ def _against_truth(
         axes.plot([0, 1], [0, 1], "--", color=style.BLACK, lw=1, label="ideal observer")
     else:
         axes.set_yscale("log")
-        style.plain_log_ticks(axes)
+        style.plain_log_ticks(axes.yaxis)
     axes.set_xticks(rho, [f"{value:.2g}" for value in rho])
     axes.set(xlabel="true correlation", ylabel=style.quantity(result.layout.parameters[name]))

@@ -55,7 +55,7 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
             one.set_ylim(one.get_ylim())
             one.axhspan(low, high, color="0.93", zorder=0, label="95% of a subject's prior")
         if slot.parameter.link == "log":
-            style.plain_log_ticks(one)
+            style.plain_log_ticks(one.yaxis)
         one.set_title(title, fontsize="medium")
         one.set(xlabel="subject", ylabel=style.quantity(slot.parameter))
         style.name_ticks(one.xaxis, subjects, room=100 // columns, most=45 // columns)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
 from observerzoo.inference.recovery_bands import rank_counts
 from observerzoo.inference.recovery_results import SIZE, Recovery
@@ -32,8 +31,8 @@ def parameter_recovery(recovery: Recovery, model: str | None = None) -> Figure:
         one.plot(line, line, color=style.BLACK, lw=0.8, label="equality")
         if link == "log":
             one.set(xscale="log", yscale="log")
-            one.xaxis.set_minor_formatter(NullFormatter())
-            one.yaxis.set_minor_formatter(NullFormatter())
+            style.plain_log_ticks(one.xaxis)
+            style.plain_log_ticks(one.yaxis)
         one.set_title(_title(label), fontsize=9)
         one.set_xlabel("true value")
     for one in axes[::4]:

@@ -91,13 +91,15 @@ def name_ticks(axis: Any, labels: Iterable[object], room: int = 30, most: int = 
     axis.set_ticks(range(0, len(names), step), shown, rotation=90 * crowded)
 
 
-def plain_log_ticks(axes: Axes) -> None:
-    """Write 0.1, 0.2, 0.5 up a logarithmic axis, once its limits are settled."""
-    decades = np.ptp(np.log10(axes.get_ylim()))
+def plain_log_ticks(axis: Any) -> None:
+    """Write 0.1, 0.2, 0.5 along a logarithmic axis, once its limits are settled."""
+    decades = np.ptp(np.log10(axis.get_view_interval()))
+    # Labels side by side need more room than labels one above another.
+    decades *= 1.5 if axis.axis_name == "x" else 1
     subs = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.9 else (1, 1.5, 2, 3, 5, 7)
-    axes.yaxis.set_major_locator(LogLocator(subs=subs))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    axis.set_major_locator(LogLocator(subs=subs))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def legend(figure: Figure, axes: Sequence[Axes], columns: int = 5) -> None:

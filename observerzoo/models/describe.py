@@ -74,7 +74,7 @@ def listing(observers: Iterable[Observer]) -> str:
     others: list[tuple[str, ...]] = [("model", "task", "rule", "precision", "free parameters")]
     for observer in observers:
         rule, names = observer.rule, (observer.name, observer.rule.name, observer.precision)
-        if rule.task == "search" and "noise_correlation" not in observer.settings:
+        if observer.is_plain_search:
             settings = [observer.settings.get(name) for name in factors]
             texts = ["-" if setting is None else setting_text(setting) for setting in settings]
             factorial.append((*names, str(_free(example_layout(observer))), *texts))

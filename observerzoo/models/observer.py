@@ -104,6 +104,11 @@ class Observer:
     def free(self) -> list[str]:
         return [name for name, setting in self.settings.items() if is_free(setting)]
 
+    @property
+    def is_plain_search(self) -> bool:
+        """Whether it searches under independent noise, as the dissertation's 20 do."""
+        return self.rule.task == "search" and "noise_correlation" not in self.settings
+
     def variant(
         self,
         name: str | None = None,

@@ -27,11 +27,10 @@ _PUBLISHED = {
 
 def typical_values(layout: Layout) -> NDArray[np.float64]:
     """Link-scale values [slot] of a typical subject: the dissertation's, where it has them."""
-    linked, observer = [], layout.observer
-    studied = observer.rule.task == "search" and "noise_correlation" not in observer.settings
+    linked = []
     for slot in layout.slots:
         name, value = slot.parameter.name, slot.parameter.typical
-        if name in _PUBLISHED and studied:
+        if name in _PUBLISHED and layout.observer.is_plain_search:
             units = (layout.sigma_s / 15) ** layout.observer.parameters[name].sigma_power
             value = units * np.mean(
                 [_PUBLISHED[name][layout.identical[c]] for c in slot.conditions]

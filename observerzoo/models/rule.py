@@ -105,8 +105,7 @@ def rule(
             raise InputError(f"Rule {name} declares {unused[0].name!r} but has no such argument.")
         available = BELIEFS | own
         used = [available[argument] for argument in arguments if argument in available]
-        summary = (inspect.getdoc(function) or "").partition("\n")[0]
-        return Rule(name, function, (*used, *criteria), summary, task)
+        return Rule(name, function, (*used, *criteria), _summary(function), task)
 
     return declare if function is None else declare(function)
 
@@ -118,7 +117,11 @@ def exact_rule(task: str, *parameters: Parameter) -> Callable[[Callable[..., Any
     """
 
     def declare(function: Callable[..., Any]) -> Rule:
-        summary = (inspect.getdoc(function) or "").partition("\n")[0]
-        return Rule(function.__name__, function, (*parameters, EXACT_LAPSE), summary, task, True)
+        declared = (*parameters, EXACT_LAPSE)
+        return Rule(function.__name__, function, declared, _summary(function), task, True)
 
     return declare
+
+
+def _summary(function: Callable[..., Any]) -> str:
+    return (inspect.getdoc(function) or "").partition("\n")[0]

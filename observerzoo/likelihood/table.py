@@ -1,11 +1,11 @@
 """A subject's likelihood table: a coarse patch over all values, under finer ones where needed."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
 from observerzoo.likelihood.axes import Grid, form
@@ -145,11 +145,12 @@ class Table:
         """Values [point] and gradients [point, slot] at link-scale points [point, slot]."""
         linked = np.ascontiguousarray(linked, float)
         values, gradients = np.empty(len(linked)), np.empty_like(linked)
-        evaluate(self.surface, workspace(self.surface), 0, linked, values, gradients)
+        surface = self.surface
+        evaluate(surface, workspace(surface), 0, linked, values, gradients)
         return values, gradients
 
 
-@lru_cache(8 + 2 * (os.cpu_count() or 1))
+@lru_cache(8 + 2 * CPU_COUNT)
 def _surface(table: Table) -> Surface:
     """A surface is a copy of its table, so only those in use are kept."""
     return pack([table])

@@ -65,10 +65,10 @@ def maximum_likelihood():
     options = {"uncertainty_handling": True, "specify_target_noise": True, "display": "off"}
     start = time.process_time()
     found = BADS(loss, PLAUSIBLE.mean(0), *HARD, *PLAUSIBLE, options=options).optimize()
-    taken, linked = time.process_time() - start, np.ravel(found["x"]).copy()
-    linked[5:7] = logit(linked[5:7].clip(1e-7, 1 - 1e-7))
+    taken, link_values = time.process_time() - start, np.ravel(found["x"]).copy()
+    link_values[5:7] = logit(link_values[5:7].clip(1e-7, 1 - 1e-7))
     cells = split(Layout.of(oz.observer("VP9"), usual.subject()), usual.subject())["1"]
-    theirs = direct.log_likelihood(cells, linked, 0.1, 0)[0]
+    theirs = direct.log_likelihood(cells, link_values, 0.1, 0)[0]
     note = f"one start, {found['func_count']} evaluations; ours {best:.1f}, theirs {theirs:.1f}"
     yield usual.row(job, seconds, "PyBADS, PyIBS", taken, note)
 
@@ -79,7 +79,7 @@ def evidence():
     prior, likelihood = Mixture.normal(*single_subject_prior(fit.layout)), inverse_binomial(200)
 
     def log_joint(latent):
-        theta = fit.layout.confine(np.ravel(latent))
+        theta = fit.layout.to_bounds(np.ravel(latent))
         theta[5:7] = expit(theta[5:7])
         value, sd = likelihood(theta)
         return value + prior.log_density(np.atleast_2d(latent))[0], sd

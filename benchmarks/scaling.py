@@ -21,9 +21,9 @@ import pandas as pd
 
 import observerzoo as oz
 from observerzoo.inference.assembly import fit_hierarchy
-from observerzoo.inference.cluster import pack
-from observerzoo.inference.workers import Serial
 from observerzoo.models.layout import Layout
+from observerzoo.parallel.cluster import pack
+from observerzoo.parallel.workers import Serial
 
 type Row = dict[str, Any]
 

@@ -14,11 +14,13 @@ DRAWS = 1024
 def run():
     trials = usual.subject()
     cells = split(Layout.of(oz.observer("VP9"), trials), trials)["1"]
-    linked = usual.TYPICAL.copy()
-    linked[5:7] = np.log(linked[5:7] / (1 - linked[5:7]))
+    link_values = usual.TYPICAL.copy()
+    link_values[5:7] = np.log(link_values[5:7] / (1 - link_values[5:7]))
 
     def responses(draws, seed):
-        parts = [c.likelihood.probabilities(c.values(linked), draws, (c.name, seed)) for c in cells]
+        parts = [
+            c.likelihood.probabilities(c.values(link_values), draws, (c.name, seed)) for c in cells
+        ]
         return np.hstack(list(map(observed, cells, parts)))
 
     p = responses(32768, -1)

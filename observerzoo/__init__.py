@@ -4,22 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from observerzoo.comparison.tables import compare as compare
     from observerzoo.data import fetch_dissertation_data as fetch_dissertation_data
-    from observerzoo.data import make_design as make_design
     from observerzoo.data import read_trials as read_trials
     from observerzoo.data.trials import Trials as Trials
     from observerzoo.errors import InputError as InputError
-    from observerzoo.inference.comparison import compare as compare
+    from observerzoo.experiment.design import make_design as make_design
     from observerzoo.inference.efficiency import efficiency as efficiency
     from observerzoo.inference.fitting import fit as fit
     from observerzoo.inference.fitting import fit_all as fit_all
-    from observerzoo.inference.performance import performance as performance
-    from observerzoo.inference.prediction import predict as predict
-    from observerzoo.inference.prediction import simulate as simulate
     from observerzoo.inference.pymc_model import pymc_model as pymc_model
-    from observerzoo.inference.recovery import recover as recover
-    from observerzoo.inference.results import load as load
     from observerzoo.likelihood.checker import check_rule as check_rule
+    from observerzoo.likelihood.prediction import predict as predict
+    from observerzoo.likelihood.prediction import simulate as simulate
     from observerzoo.models.factorial import factorial as factorial
     from observerzoo.models.factorial import read_models as read_models
     from observerzoo.models.observer import Observer as Observer
@@ -28,14 +25,17 @@ if TYPE_CHECKING:
     from observerzoo.models.zoo import observer as observer
     from observerzoo.reports.page import report as report
     from observerzoo.reports.reproduction import reproduce as reproduce
+    from observerzoo.results.fits import load as load
+    from observerzoo.studies.performance import performance as performance
+    from observerzoo.studies.recovery import recover as recover
 
 # Imported on first use, so that reading data does not wait for numba or PyMC.
 _HOMES = {
-    "compare": "inference.comparison",
+    "compare": "comparison.tables",
     "report": "reports.page",
     "reproduce": "reports.reproduction",
-    "recover": "inference.recovery",
-    "performance": "inference.performance",
+    "recover": "studies.recovery",
+    "performance": "studies.performance",
     "check_rule": "likelihood.checker",
     "efficiency": "inference.efficiency",
     "factorial": "models.factorial",
@@ -47,14 +47,14 @@ _HOMES = {
     "fetch_dissertation_data": "data",
     "fit": "inference.fitting",
     "fit_all": "inference.fitting",
-    "load": "inference.results",
-    "make_design": "data",
+    "load": "results.fits",
+    "make_design": "experiment.design",
     "observer": "models.zoo",
-    "predict": "inference.prediction",
+    "predict": "likelihood.prediction",
     "pymc_model": "inference.pymc_model",
     "read_trials": "data",
     "rule": "models.rule",
-    "simulate": "inference.prediction",
+    "simulate": "likelihood.prediction",
 }
 __all__ = sorted(_HOMES)
 

@@ -10,7 +10,21 @@ import pytest
 import observerzoo
 
 PACKAGE = Path(observerzoo.__file__).parent
-LAYERS = ["errors", "files", "data", "models", "likelihood", "inference", "reports", "cli"]
+LAYERS = [
+    "errors",
+    "files",
+    "data",
+    "experiment",
+    "models",
+    "parallel",
+    "likelihood",
+    "results",
+    "inference",
+    "comparison",
+    "studies",
+    "reports",
+    "cli",
+]
 
 
 def imported_layers(path):

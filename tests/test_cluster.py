@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import observerzoo as oz
-from observerzoo.inference import cluster as module
-from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.patch import Patch
+from observerzoo.parallel import cluster as module
+from observerzoo.parallel.workers import Workers
 
 cluster = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/loopback.py"))["cluster"]
 DESIGN = {"subjects": 2, "trials": 60, "rho": 1}

@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 import observerzoo as oz
 from observerzoo.cli import app
-from observerzoo.inference.criteria import stacking_weights
-from observerzoo.inference.folder import load_folder
+from observerzoo.comparison.criteria import stacking_weights
 from observerzoo.models.records import to_record
 from observerzoo.models.zoo import DISSERTATION
+from observerzoo.results.folder import load_folder
 
 MODELS = ["EP4", "VP1", "VP4"]
 

@@ -10,11 +10,12 @@ import pytest
 from scipy import stats
 
 import observerzoo as oz
-from observerzoo.inference import refits, sampling
+from observerzoo.comparison import refits
+from observerzoo.inference import sampling
 from observerzoo.inference.evidence import table_evidence
-from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.cells import split
 from observerzoo.models.layout import Layout
+from observerzoo.parallel.workers import Workers
 
 OBSERVER = oz.observer("VP1").variant("small", precision_scale=0.3)
 # Edges of the grid's boxes on the link scales, and the priors as docs/priors.md states them.
@@ -26,10 +27,10 @@ class Quadrature:
     def __init__(self, trials):
         layout = Layout.of(OBSERVER, trials)
         centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in EDGES), indexing="ij")
-        linked = layout.confine(np.stack(centres, -1).reshape(-1, 2))
-        self.p = np.empty((len(trials), len(linked)))
+        link_values = layout.to_bounds(np.stack(centres, -1).reshape(-1, 2))
+        self.p = np.empty((len(trials), len(link_values)))
         for cell in (cell for own in split(layout, trials).values() for cell in own):
-            p = cell.likelihood.probabilities(cell.values(linked), 4096, ("exact", cell.name))
+            p = cell.likelihood.probabilities(cell.values(link_values), 4096, ("exact", cell.name))
             self.p[cell.rows] = np.where(cell.present == 1, p, 1 - p).T
         self.p = self.p.reshape(-1, *centres[0].shape)
         self.rows = [trials.table["subject"] == subject for subject in trials.subjects]

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from observerzoo.data import make_design, make_schedule, read_trials, write_schedule
-from observerzoo.data.displays import gabor
 from observerzoo.errors import InputError
+from observerzoo.experiment.displays import gabor
 
 SMALL = {"subjects": 2, "rho": (0, 1), "blocks": 2, "block_trials": 2, "practice_trials": 2}
 

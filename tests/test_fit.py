@@ -77,7 +77,7 @@ def test_maximum_likelihood_finds_the_truth_from_expected_counts():
     p = oz.predict(design, "EP3", pd.DataFrame([truth]))
     layout = Layout.of(oz.observer("EP3"), design)
     cells = [replace(cell, present=p[cell.rows]) for cell in split(layout, design)["1"]]
-    found = layout.values(maximise(cells, seed=0).linked, "0")
+    found = layout.values(maximise(cells, seed=0).link_values, "0")
     assert {name: found[name] for name in truth} == pytest.approx(truth, rel=0.06)
 
 

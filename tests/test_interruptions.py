@@ -15,8 +15,8 @@ import observerzoo as oz
 from observerzoo.errors import FitFailure
 from observerzoo.files import write_csv
 from observerzoo.inference import fitting
-from observerzoo.inference.workers import Workers
 from observerzoo.likelihood import cache
+from observerzoo.parallel.workers import Workers
 
 MODELS = ["EP1", "EP2"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")

@@ -17,13 +17,13 @@ from observerzoo.inference.nuts import Effort, sample
 from observerzoo.inference.posterior import Posterior
 from observerzoo.inference.pymc_model import build_model
 from observerzoo.inference.sampling import sample_posterior
-from observerzoo.inference.workers import Serial
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import split
 from observerzoo.likelihood.placement import whole_grid
 from observerzoo.likelihood.table import Table
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
+from observerzoo.parallel.workers import Serial
 
 
 @pytest.fixture(scope="module")
@@ -67,9 +67,9 @@ def test_pymc_model_is_the_posterior_that_fit_samples(sampled, trials):
     trace = pm.sample(1500, tune=500, chains=2, target_accept=0.95, progressbar=False, **options)
     assert trace["posterior"]["mean_precision"].dims == ("chain", "draw", "subject", "condition")
     layout = sampled.posterior.subjects[0].table.cells[0].layout
-    linked = layout.confine(sampled.run.flat("latent"))
+    link_values = layout.to_bounds(sampled.run.flat("latent"))
     for name in layout.free:
-        ours, theirs = layout.natural(linked, name), trace["posterior"][name].to_numpy()
+        ours, theirs = layout.natural(link_values, name), trace["posterior"][name].to_numpy()
         theirs = theirs.reshape(-1, *ours.shape[1:])
         below = (theirs < np.median(ours, axis=0)).mean(0)
         assert below == pytest.approx(np.full(below.shape, 0.5), abs=0.1)
@@ -102,7 +102,7 @@ def test_evidence_and_posterior_equal_quadrature_of_direct_simulation(alone):
     cells, grid = split(layout, one)["1"], np.linspace(-7, 1, 161)
     log_joint = stats.norm.logpdf(grid, -3, 1)
     for cell in cells:
-        p = cell.likelihood.probabilities(cell.values(layout.confine(grid[:, None])), 16384, 0)
+        p = cell.likelihood.probabilities(cell.values(layout.to_bounds(grid[:, None])), 16384, 0)
         log_joint += np.log(direct.observed(cell, p)).sum(1)
     evidence, weights = logsumexp(log_joint) + np.log(0.05), softmax(log_joint)
     fit = oz.fit(one, layout.observer, progress=False)
@@ -128,7 +128,7 @@ def made_up(alone, log_likelihood, nodes, modes):
         coefficients=np.float32(np.column_stack([0 * values, values])),
     )
     table, x = Table([cell], 0, ((patch,),)), np.linspace(-8, 2, 20001)
-    log_joint = table.log_likelihood(layout.confine(x[:, None]))[0] + stats.norm.logpdf(x, -3, 1)
+    log_joint = table.log_likelihood(layout.to_bounds(x[:, None]))[0] + stats.norm.logpdf(x, -3, 1)
     located = Located(table, Mixture.normal(np.array([-3.0]), np.eye(1)), modes)
     return Posterior(group_terms(layout, one), [located]), x, log_joint + np.log(0.0005)
 

@@ -10,16 +10,16 @@ from typer.testing import CliRunner
 import observerzoo as oz
 from observerzoo.cli import app
 from observerzoo.errors import FitFailure
-from observerzoo.inference import recovery as module
-from observerzoo.inference.recovery_bands import band, probability_inside, rank_counts
-from observerzoo.inference.recovery_designs import resize
-from observerzoo.inference.recovery_results import Recovery
-from observerzoo.inference.recovery_study import Study, analyse, coarse_tables, simulate_study
-from observerzoo.inference.recovery_truths import draw_truth, read_source
-from observerzoo.inference.workers import Serial
 from observerzoo.likelihood.table import Table
 from observerzoo.models.layout import Layout
+from observerzoo.parallel.workers import Serial
 from observerzoo.reports.recovery import write_recovery_page
+from observerzoo.studies import recovery as module
+from observerzoo.studies.recovery_bands import band, probability_inside, rank_counts
+from observerzoo.studies.recovery_designs import resize
+from observerzoo.studies.recovery_results import Recovery
+from observerzoo.studies.recovery_study import Study, analyse, coarse_tables, simulate_study
+from observerzoo.studies.recovery_truths import draw_truth, read_source
 
 TINY = {"subjects": 1, "trials": 120, "rho": 1, "progress": False}
 

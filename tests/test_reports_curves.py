@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import observerzoo as oz
-from observerzoo.inference.results import FORMAT, Fit, MaximumLikelihood
 from observerzoo.models.records import to_record
 from observerzoo.reports import figures
 from observerzoo.reports.curves import psychometric_curves
 from observerzoo.reports.series import binned
+from observerzoo.results.fits import FORMAT, Fit, MaximumLikelihood
 
 
 def made_up(table, p_present):

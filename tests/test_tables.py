@@ -16,12 +16,12 @@ from observerzoo.models.parameter_table import typical_values
 def tabulate(trials, observer):
     """One subject's table, fine around typical values, and points from there."""
     layout, rng = Layout.of(observer, trials), np.random.default_rng(0)
-    spread = np.array([slot.parameter.subject_sd / 4 for slot in layout.slots])
+    spread = np.array([free_value.parameter.subject_sd / 4 for free_value in layout.free_values])
     points = typical_values(layout) + spread * rng.standard_normal((256, len(spread)))
     points += (
         0.2
         * rng.standard_normal((256, 1))
-        * ["precision" in s.parameter.name for s in layout.slots]
+        * ["precision" in s.parameter.name for s in layout.free_values]
     )
     coarse = Table.coarse(split(layout, trials)["1"], seed=0)
     return coarse.cover(points, SURVEY).cover(points[:8], FINE), points

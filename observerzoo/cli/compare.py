@@ -32,7 +32,7 @@ def compare(
     cores: Cores = None,
 ) -> None:
     """Rank the fits in a folder by Bayes factors, LOO, AIC and BIC."""
-    from observerzoo.inference import comparison
+    from observerzoo.comparison import tables as comparison
     from observerzoo.models.rule import Rule
 
     if folder.is_file():

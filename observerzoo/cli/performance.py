@@ -53,8 +53,8 @@ def performance(
 def _over_grid(
     selection: Selection, at: list[str], options: dict[str, Any], out: Path | None, overwrite: bool
 ) -> None:
-    from observerzoo.inference import performance as computing
-    from observerzoo.inference.performance_grid import FACTS
+    from observerzoo.models.performance_grid import FACTS
+    from observerzoo.studies import performance as computing
 
     # A fact of the task is no parameter, but --set is a natural way to give one.
     facts = [text for text in selection.settings or () if _name(text) in FACTS]
@@ -81,8 +81,8 @@ def _of_subjects(
     path: Path, scripts: list[str], options: dict[str, Any], out: Path | None, overwrite: bool
 ) -> None:
     from observerzoo.inference.efficiency import efficiency
-    from observerzoo.inference.results import load, read_record
     from observerzoo.models.rule import Rule
+    from observerzoo.results.fits import load, read_record
 
     name = read_record(path)["observer"]["rule"]["name"]
     own = [item for script in scripts for item in read_script(Path(script))]
@@ -105,7 +105,7 @@ def _name(text: str) -> str:
 def _values(text: str) -> list[float]:
     import numpy as np
 
-    from observerzoo.inference.performance_grid import MAX_POINTS
+    from observerzoo.models.performance_grid import MAX_POINTS
 
     def number(part: str) -> float:
         top, _, bottom = part.partition("/")

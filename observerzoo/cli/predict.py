@@ -33,7 +33,7 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Write the trials with p_present, the probability of answering "present"."""
-    from observerzoo.inference import prediction
+    from observerzoo.likelihood import prediction
 
     model, trials = selection.observer(), read(data, reading, require_response=False)
     p_present = prediction.predict(trials, model, parameters, seed=seed)
@@ -61,7 +61,7 @@ def simulate(
     reading: dict[str, Any],
 ) -> None:
     """Write a trials table with an observer's responses; by default, the dissertation's study."""
-    from observerzoo.inference import prediction
+    from observerzoo.likelihood import prediction
 
     model = selection.observer()
     asked: dict[str, Any] = {

@@ -61,7 +61,7 @@ def recover(
         raise InputError("With --like, the conditions are those of the data. Leave out --rho.")
     else:
         stimuli = read(like, reading, require_response=False)
-    from observerzoo.inference import recovery
+    from observerzoo.studies import recovery
 
     result = recovery.recover(
         chosen,

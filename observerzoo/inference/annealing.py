@@ -18,7 +18,7 @@ from observerzoo.likelihood.lookup import (
     Surface,
     Workspace,
     cell_log_likelihood,
-    confine,
+    to_bounds,
     workspace,
 )
 from observerzoo.likelihood.table import Table
@@ -30,7 +30,7 @@ _SURVIVING = 0.5
 
 
 class Population:
-    """Latent values [particle, slot], distributed as prior × likelihood ** power."""
+    """Latent values [particle, value], distributed as prior × likelihood ** power."""
 
     def __init__(
         self, table: Table, prior: Mixture, rng: np.random.Generator, size: int = PARTICLES
@@ -51,8 +51,8 @@ class Population:
         self._affected = self._blocks @ involved.T
 
     @property
-    def linked(self) -> Array:
-        return self.table.cells[0].layout.confine(self.latent)
+    def link_values(self) -> Array:
+        return self.table.cells[0].layout.to_bounds(self.latent)
 
     @property
     def log_likelihood(self) -> Array:
@@ -107,15 +107,17 @@ class Population:
 
     def _evaluate(self, latent: Array) -> Array:
         by_cell = np.empty((len(latent), len(self.table.cells)))
-        _fill(self.table.surface, self._work, self.table.cells[0].layout.confine(latent), by_cell)
+        _fill(self.table.surface, self._work, self.table.cells[0].layout.to_bounds(latent), by_cell)
         return by_cell
 
 
 @jit
-def _fill(surface: Surface, work: Workspace, linked: Any, by_cell: Any) -> None:
-    for i in range(len(linked)):
+def _fill(surface: Surface, work: Workspace, link_values: Any, by_cell: Any) -> None:
+    for i in range(len(link_values)):
         for cell in range(by_cell.shape[1]):
-            by_cell[i, cell] = cell_log_likelihood(surface, work, cell, linked[i], linked[i, :0])
+            by_cell[i, cell] = cell_log_likelihood(
+                surface, work, cell, link_values[i], link_values[i, :0]
+            )
 
 
 @inline
@@ -135,23 +137,29 @@ def _sweep(
     (blocks, affected), (partners, lengths, thresholds, jitter) = plan, random
     latent, by_cell, scratch = state
     size, cells = latent.shape[1], by_cell.shape[1]
-    offered, linked, values = scratch[0, :size], scratch[1, :size], scratch[2]
+    offered, link_values, values = scratch[0, :size], scratch[1, :size], scratch[2]
     for move in range(len(lengths)):
         block = move % len(blocks)
         for i in range(len(latent)):
             first, second = partners[move, i, 0], partners[move, i, 1]
-            for slot in range(size):
-                step = lengths[move, i] * (latent[first, slot] - latent[second, slot])
-                offered[slot] = latent[i, slot] + blocks[block, slot] * (step + jitter[move, i])
-                linked[slot] = confine(surface.bounds, slot, offered[slot])[0]
+            for free_value in range(size):
+                step = lengths[move, i] * (latent[first, free_value] - latent[second, free_value])
+                offered[free_value] = latent[i, free_value] + blocks[block, free_value] * (
+                    step + jitter[move, i]
+                )
+                link_values[free_value] = to_bounds(
+                    surface.bounds, free_value, offered[free_value]
+                )[0]
             gain = _log_prior(prior, offered) - _log_prior(prior, latent[i])
             for cell in range(cells):
                 values[cell] = by_cell[i, cell]
                 if affected[block, cell]:
-                    values[cell] = cell_log_likelihood(surface, work, cell, linked, linked[:0])
+                    values[cell] = cell_log_likelihood(
+                        surface, work, cell, link_values, link_values[:0]
+                    )
                     gain += power * (values[cell] - by_cell[i, cell])
             if thresholds[move, i] < gain and first != i and second != i:
-                for slot in range(size):
-                    latent[i, slot] = offered[slot]
+                for free_value in range(size):
+                    latent[i, free_value] = offered[free_value]
                 for cell in range(cells):
                     by_cell[i, cell] = values[cell]

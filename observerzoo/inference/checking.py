@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from observerzoo.inference.limits import MAX_TABLE_ERROR
 from observerzoo.likelihood.direct import effort, observed, simulate, unbiased_log
 from observerzoo.likelihood.placement import survey_draws
 from observerzoo.likelihood.table import Table
+from observerzoo.results.limits import MAX_TABLE_ERROR
 
 type Array = NDArray[np.float64]
 
@@ -25,7 +25,7 @@ class Check:
     share their draws, which cancels much of that noise; groups differ, which averages the offset's.
     """
 
-    points: Array  # [point, slot], on the link scale
+    points: Array  # [point, value], on the link scale
     table: Array  # [cell, point]: the table's log-likelihoods
     probabilities: list[Array]  # for each cell, of the responses given: [replicate, point, trial]
 
@@ -71,19 +71,28 @@ def _shared_variance(differences: Array) -> tuple[float, float]:
 
 
 def check_table(
-    table: Table, linked: Array, stream: Any, share: float = 1.0, rounds: int = _MOST_ROUNDS
+    table: Table, link_values: Array, stream: Any, share: float = 1.0, rounds: int = _MOST_ROUNDS
 ) -> Check:
     """Check at POINTS link-scale points, adding replicates while the verdict is in doubt."""
-    cells, groups = table.cells, np.split(linked, len(linked) // _GROUP)
-    tabulated = np.array([table.of_cell(i).log_likelihood(linked)[0] for i in range(len(cells))])
+    cells, groups = table.cells, np.split(link_values, len(link_values) // _GROUP)
+    tabulated = np.array(
+        [table.of_cell(i).log_likelihood(link_values)[0] for i in range(len(cells))]
+    )
     if cells[0].exact:
         # Replicates of a closed form agree.
-        parts = [observed(c, c.likelihood.probabilities(c.values(linked), 0, None)) for c in cells]
+        parts = [
+            observed(c, c.likelihood.probabilities(c.values(link_values), 0, None)) for c in cells
+        ]
         return Check(
-            linked, tabulated, [np.broadcast_to(p, (2, len(linked), len(p.T))) for p in parts]
+            link_values,
+            tabulated,
+            [np.broadcast_to(p, (2, len(link_values), len(p.T))) for p in parts],
         )
     draws = 2 * share * survey_draws(table.trials)
-    efforts = [effort(cell, cell.values(linked[:: len(linked) // 8]), table.seed) for cell in cells]
+    efforts = [
+        effort(cell, cell.values(link_values[:: len(link_values) // 8]), table.seed)
+        for cell in cells
+    ]
     replicates: list[list[Array]] = [[] for _ in cells]
     for _ in range(rounds):
         for cell, more, own in zip(cells, efforts, replicates, strict=True):
@@ -93,7 +102,7 @@ def check_table(
                     for g, group in enumerate(groups)
                 ]
                 own.append(observed(cell, np.concatenate(parts)))
-        check = Check(linked, tabulated, [np.array(own) for own in replicates])
+        check = Check(link_values, tabulated, [np.array(own) for own in replicates])
         variance, uncertainty = check.variance
         if not variance - 2 * uncertainty < MAX_TABLE_ERROR**2 < variance + uncertainty:
             break

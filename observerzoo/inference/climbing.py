@@ -26,13 +26,17 @@ _TRIFLE = 0.3
 def find_peaks(
     population: Population, prior: Mixture | None = None, known: Any = ()
 ) -> tuple[Table, Array]:
-    """The highest distinct optima [peak, slot], best first, on a table surveyed around them.
+    """The highest distinct optima [peak, value], best first, on a table surveyed around them.
 
     `known` are good points that the coarse table may misjudge.
     """
-    table, rng, linked = population.table, population.rng, population.linked
+    table, rng, link_values = population.table, population.rng, population.link_values
     best = np.argsort(population.log_likelihood)[-2:]
-    starts = [linked[best], linked[rng.choice(len(linked), _STARTS - 2)], _profile(population)]
+    starts = [
+        link_values[best],
+        link_values[rng.choice(len(link_values), _STARTS - 2)],
+        _profile(population),
+    ]
     for point in known:
         if prior:
             # Near a bound of 0 the likelihood is flat on the link scale, and the prior is not.
@@ -49,9 +53,11 @@ def _profile(population: Population) -> Array:
     layout, involved = table.cells[0].layout, table.surface.mapping[:, :, :-1].any(1)
     private = involved & (involved.sum(0) == 1) if len(involved) > 1 else ~involved
     count = _PROFILES if private.any() else _PROFILES * 16
-    wide = layout.confine(population.prior.sample(count * _SCAN // 16, rng))
+    wide = layout.to_bounds(population.prior.sample(count * _SCAN // 16, rng))
     points = wide[:count].copy()
-    points[: _PROFILES // 2] = population.linked[rng.choice(len(population.latent), _PROFILES // 2)]
+    points[: _PROFILES // 2] = population.link_values[
+        rng.choice(len(population.latent), _PROFILES // 2)
+    ]
     for index in np.flatnonzero(private.any(1)).tolist():
         trial = np.where(
             private[index], wide[rng.choice(len(wide), (count, _SCAN))], points[:, None]

@@ -23,7 +23,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from observerzoo.likelihood.compiled import inline, jit
-from observerzoo.likelihood.lookup import Surface, Workspace, confine, subject_log_likelihood
+from observerzoo.likelihood.lookup import Surface, Workspace, subject_log_likelihood, to_bounds
 
 QUANTILE_LIMIT = 8.0
 _LOG_ROOT_TAU = math.log(2 * math.pi) / 2
@@ -34,21 +34,21 @@ class Density(NamedTuple):
 
     quantiles: Any  # [group value, even knots of the standard normal, (value, slope)]
     frame: Any  # [group value, a weight for each group coordinate and then an offset]
-    locations: Any  # [location, subject, slot]
-    scales: Any  # [scale, slot, slot]
+    locations: Any  # [location, subject, value]
+    scales: Any  # [scale, value, value]
     sites: Any  # [subject + 1]: offsets into the next three
-    curvature: Any  # [site, slot, slot]
-    linear: Any  # [site, slot]
+    curvature: Any  # [site, value, value]
+    linear: Any  # [site, value]
     constant: Any  # [site]
     surface: Surface
     work: Workspace
     group: Any  # [(value, its slope, the gradient by it, its normal), group value]
-    matrices: Any  # [the names below, slot, slot]
-    vectors: Any  # [the names below, slot]
+    matrices: Any  # [the names below, value, value]
+    vectors: Any  # [the names below, value]
     terms: Any  # [site]: the log of each term, after a call
-    points: Any  # [site, slot]: each θ_k, after a call
+    points: Any  # [site, value]: each θ_k, after a call
     shares: Any  # [site]
-    by_site: Any  # [site, a row for each slot (by P) and then rows by z and by M, slot]
+    by_site: Any  # [site, a row for each value (by P) and then rows by z and by M, value]
 
 
 _PRECISION, _ROOT, _INVERSE, _PRODUCT, _BY_PRECISION = range(5)
@@ -130,7 +130,7 @@ def _term(d: Density, subject: int, site: int, z: Any) -> float:
     _times(inverse.T, z, point)
     for i in range(size):
         point[i] += centre[i]
-        v[_LINKED, i], v[_SLOPE, i] = confine(d.surface.bounds, i, point[i])
+        v[_LINKED, i], v[_SLOPE, i] = to_bounds(d.surface.bounds, i, point[i])
         spare[i] = point[i] - mean[i]
     value += subject_log_likelihood(d.surface, d.work, subject, v[_LINKED], gradient)
     _times(precision, spare, by_mean)

@@ -9,15 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from observerzoo.errors import InputError
-from observerzoo.inference.performance import rounded_draws
-from observerzoo.inference.performance_grid import FACTS, with_truths
-from observerzoo.inference.rates import rates
-from observerzoo.inference.results import Fit
-from observerzoo.inference.workers import Workers
+from observerzoo.likelihood.rates import rates, rounded_draws
 from observerzoo.models import correlated, photons
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
+from observerzoo.models.performance_grid import FACTS, with_truths
 from observerzoo.models.signal_detection import sensitivity
+from observerzoo.parallel.workers import Workers
+from observerzoo.results.fits import Fit
 
 type Array = NDArray[np.float64]
 
@@ -54,7 +53,7 @@ def efficiency(
             "condition. Split the conditions."
         )
     values = [
-        layout.values(np.zeros(len(layout.slots)), condition)
+        layout.values(np.zeros(len(layout.free_values)), condition)
         | {name: own[name].to_numpy() for name in layout.estimated}
         for subject, condition in names
         for own in [posterior.sel(subject=subject, condition=condition)]

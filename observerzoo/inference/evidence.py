@@ -74,14 +74,14 @@ def correction(checks: Sequence[Check]) -> Estimate:
 def subject_evidence(alone: Located, table: Table) -> tuple[Estimate, Array]:
     """One subject's log evidence under the fixed prior, by importance sampling.
 
-    Also, for each slot, the share of that prior's variance which the subject's data remove.
+    Also, for each value, the share of that prior's variance which the subject's data remove.
     """
     layout, rng = table.cells[0].layout, generator("alone", table.cells[0].subject, table.seed)
     modes = alone.modes
     for final in (False, True):
         proposal = modes.defensive()
         latent = proposal.sample(_IMPORTANCE_DRAWS // (1 if final else 2), rng)
-        log_weights = table.log_likelihood(layout.confine(latent))[0]
+        log_weights = table.log_likelihood(layout.to_bounds(latent))[0]
         log_weights += alone.prior.log_density(latent) - proposal.log_density(latent)
         weights = softmax(log_weights)
         drawn = latent[rng.choice(len(latent), 1024, p=weights)]
@@ -91,5 +91,5 @@ def subject_evidence(alone: Located, table: Table) -> tuple[Estimate, Array]:
         float(logsumexp(log_weights) - np.log(len(weights))),
         float(np.sqrt(max(weights @ weights - 1 / len(weights), 0))),
     )
-    check = check_table(table, layout.confine(drawn[:POINTS]), ("alone", table.seed), 0.25, 1)
+    check = check_table(table, layout.to_bounds(drawn[:POINTS]), ("alone", table.seed), 0.25, 1)
     return estimate + correction([check]), 1 - drawn.var(0) / alone.prior.covariances[0].diagonal()

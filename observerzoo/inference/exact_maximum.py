@@ -29,33 +29,37 @@ def climb_exactly(cells: Sequence[Cell], starts: Array) -> tuple[Array, Any, Who
     labels = np.column_stack([np.zeros(len(starts)), *(v for c in choices for v in c.values())])
     order = np.argsort(-values)
     firsts = np.sort(np.unique(labels[order], axis=0, return_index=True)[1])[:_CHOICES]
-    bounds = np.array([slot.parameter.link_bounds for slot in cells[0].layout.slots])
+    bounds = np.array(
+        [free_value.parameter.link_bounds for free_value in cells[0].layout.free_values]
+    )
     best = max((_ascend(cells, starts[i], bounds) for i in order[firsts]), key=lambda x: x[0])
     # Towards a bound the likelihood may rise too slowly for a climb to get there.
     on_bound = np.zeros(len(bounds), bool)
-    for slot, ends in enumerate(bounds.copy()):
+    for free_value, ends in enumerate(bounds.copy()):
         pinned = bounds.copy()
-        pinned[slot] = ends[np.abs(ends - best[1][slot]).argmin()]
+        pinned[free_value] = ends[np.abs(ends - best[1][free_value]).argmin()]
         if (found := _ascend(cells, best[1].clip(*pinned.T), pinned))[0] > best[0] - _NO_LOSS:
-            best, bounds, on_bound[slot] = found, pinned, True
+            best, bounds, on_bound[free_value] = found, pinned, True
     return best[1], on_bound, best[2], best[0]
 
 
-def _best_whole(cells: Sequence[Cell], linked: Array) -> list[dict[str, Any]]:
+def _best_whole(cells: Sequence[Cell], link_values: Array) -> list[dict[str, Any]]:
     """For each cell, the whole number with the highest likelihood at each of the points."""
     chosen = []
     for cell in cells:
-        values = cell.values(linked)
+        values = cell.values(link_values)
         best = {k: v for k, v in cell.completed(values, None).items() if k not in values}
-        chosen.append({k: np.broadcast_to(v, len(linked)) for k, v in best.items()})
+        chosen.append({k: np.broadcast_to(v, len(link_values)) for k, v in best.items()})
     return chosen
 
 
-def _log_likelihood(cells: Sequence[Cell], linked: Array, whole: Sequence[dict[str, Any]]) -> Array:
-    total = np.zeros(len(linked))
+def _log_likelihood(
+    cells: Sequence[Cell], link_values: Array, whole: Sequence[dict[str, Any]]
+) -> Array:
+    total = np.zeros(len(link_values))
     for cell, own in zip(cells, whole, strict=True):
         assert cell.exact
-        total += cell.exact.log_joint(cell.values(linked) | own)[:, 0]
+        total += cell.exact.log_joint(cell.values(link_values) | own)[:, 0]
     return total
 
 
@@ -63,8 +67,8 @@ def _ascend(cells: Sequence[Cell], start: Array, bounds: Array) -> tuple[float, 
     """Choose the whole numbers and climb in the rest, in turn, until the choice stays."""
     steps = _STEP * np.vstack([np.zeros(len(start)), np.eye(len(start)), -np.eye(len(start))])
 
-    def objective(linked: Array) -> tuple[float, Array]:
-        values = -_log_likelihood(cells, linked + steps, whole)
+    def objective(link_values: Array) -> tuple[float, Array]:
+        values = -_log_likelihood(cells, link_values + steps, whole)
         above, below = np.split(values[1:], 2)
         return values[0], (above - below) / (2 * _STEP)
 

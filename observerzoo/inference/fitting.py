@@ -9,19 +9,20 @@ from typing import Any
 from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
 from observerzoo.errors import FitFailure, InputError
-from observerzoo.inference.assembly import describe_analysis, fit_hierarchy, fit_subjects
-from observerzoo.inference.folder import (
+from observerzoo.inference.assembly import fit_hierarchy, fit_subjects
+from observerzoo.models.layout import Layout
+from observerzoo.models.observer import Observer
+from observerzoo.models.zoo import observer, observers
+from observerzoo.parallel.workers import Workers
+from observerzoo.results.fits import load
+from observerzoo.results.folder import (
     is_finished,
     locked,
     result_path,
     set_aside_if_damaged,
     store,
 )
-from observerzoo.inference.results import load
-from observerzoo.inference.workers import Workers
-from observerzoo.models.layout import Layout
-from observerzoo.models.observer import Observer
-from observerzoo.models.zoo import observer, observers
+from observerzoo.results.record import describe_analysis
 
 METHODS = {"nuts": fit_hierarchy, "mle": fit_subjects}
 

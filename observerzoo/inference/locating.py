@@ -50,16 +50,18 @@ def explore(table: Table) -> Population:
     for _ in range(_MOST_PASSES):
         population = Population(table, prior, rng)
         population.anneal(SURVEY_POWER / table.crowding)
-        table = table.cover(population.linked, SURVEY, 0.05).mend(population.linked, SURVEY)
+        table = table.cover(population.link_values, SURVEY, 0.05).mend(
+            population.link_values, SURVEY
+        )
         if table is population.table:
             break
     return population
 
 
 def inner_peaks(table: Table) -> Array:
-    """The best optimum [peak, slot] of each of the `nested` observers."""
+    """The best optimum [peak, value] of each of the `nested` observers."""
     layout = table.cells[0].layout
-    peaks = [np.empty((0, len(layout.slots)))]
+    peaks = [np.empty((0, len(layout.free_values)))]
     for cells in nested(list(table.cells)):
         found = find_peaks(explore(Table.coarse(cells, table.seed)))[1]
         # The table's highest peak may be a false one.
@@ -89,8 +91,10 @@ def _settle(population: Population, known: Mixture, peaks: Mixture, level: int) 
         population.jump(known.joined(peaks), 6)
         population.move(2)
         known = Mixture.fit(population.latent)
-        table = population.table.cover(population.linked, level, 0.008 if level == FINE else 0.02)
-        table = table.mend(population.linked, level)
+        table = population.table.cover(
+            population.link_values, level, 0.008 if level == FINE else 0.02
+        )
+        table = table.mend(population.link_values, level)
         if table is population.table:
             break
         population.use(table)

@@ -35,17 +35,17 @@ class Pointwise:
     error: float
 
 
-def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
-    """At LOO_DRAWS link-scale points, shaped [draw, slot]."""
+def pointwise(table: Table, link_values: Array, check: Check) -> Pointwise:
+    """At LOO_DRAWS link-scale points, shaped [draw, value]."""
     if table.cells[0].exact:
-        return _exactly(table, linked)
-    total, points = check.table.sum(0), np.vstack([linked, check.points])
+        return _exactly(table, link_values)
+    total, points = check.table.sum(0), np.vstack([link_values, check.points])
     # Draws from the table's posterior, not the true one, shift the mean log-likelihood by this.
     tilt = np.cov(total, check.residuals)[0, 1] + max(check.variance[0], 0)
     variance = check.correction[1] ** 2 + total.var() * check.residuals.var() / POINTS
     result = Pointwise([], [], [], 0.0)
     for cell, precise in zip(table.cells, check.probabilities, strict=True):
-        more = effort(cell, cell.values(linked[:: LOO_DRAWS // 8]), table.seed)
+        more = effort(cell, cell.values(link_values[:: LOO_DRAWS // 8]), table.seed)
         rough = observed(
             cell, simulate(cell, cell.values(points), _SIMULATIONS * more, ("loo", table.seed))
         )
@@ -69,14 +69,14 @@ def pointwise(table: Table, linked: Array, check: Check) -> Pointwise:
     return Pointwise(result.log_likelihood, result.elpd, result.pareto_k, float(variance**0.5))
 
 
-def _exactly(table: Table, linked: Array) -> Pointwise:
+def _exactly(table: Table, link_values: Array) -> Pointwise:
     """Trials with the same stimulus and response share their values, and so one smoothing."""
     result = Pointwise([], [], [], 0.0)
     for cell in table.cells:
         assert cell.exact
         outcomes, place = np.unique(cell.exact.outcome, return_inverse=True)
-        values = cell.exact.left_out(cell.values(linked))[:, outcomes]
-        values = np.broadcast_to(values, (len(linked), len(outcomes)))
+        values = cell.exact.left_out(cell.values(link_values))[:, outcomes]
+        values = np.broadcast_to(values, (len(link_values), len(outcomes)))
         # Where the largest weights are equal, they have no tail to fit, and need no smoothing.
         elpd, pareto_k = np.log(len(values)) - logsumexp(-values, 0), np.zeros(len(outcomes))
         tails = np.sort(values, axis=0)[: len(values) // 10]

@@ -28,12 +28,12 @@ _TRIFLE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
-    """`linked`, `on_bound` and `used` are by slot; a slot with no trials is unused.
+    """`linked`, `on_bound` and `used` are by value; a value with no trials is unused.
 
     `p_present` and `whole` are by cell.
     """
 
-    linked: Array
+    link_values: Array
     on_bound: NDArray[np.bool_]
     used: NDArray[np.bool_]
     log_likelihood: float
@@ -46,30 +46,30 @@ def maximise(cells: Sequence[Cell], seed: int, table: Table | None = None) -> Ma
     coarse = table or Table.coarse(cells, seed)
     population = explore(coarse)
     if cells[0].exact:
-        linked, on_bound, whole, value = climb_exactly(cells, population.linked)
+        link_values, on_bound, whole, value = climb_exactly(cells, population.link_values)
         error = 0.0
     else:
-        (linked, on_bound), whole = _summit(coarse, population), [{} for _ in cells]
-        value, error = direct.log_likelihood(cells, linked, ERROR, ("maximum", seed))
+        (link_values, on_bound), whole = _summit(coarse, population), [{} for _ in cells]
+        value, error = direct.log_likelihood(cells, link_values, ERROR, ("maximum", seed))
     used = np.any([cell.mapping[0].any(0) for cell in cells], axis=0)
     p_present = [
-        cell.likelihood.probabilities(cell.values(linked) | own, 1024, stream)[0]
+        cell.likelihood.probabilities(cell.values(link_values) | own, 1024, stream)[0]
         for cell, own in zip(cells, whole, strict=True)
         for stream in [("curves", cell.name, seed)]
     ]
-    return Maximum(linked, on_bound & used, used, value, error, p_present, whole)
+    return Maximum(link_values, on_bound & used, used, value, error, p_present, whole)
 
 
 def _summit(coarse: Table, population: Population) -> tuple[Array, NDArray[np.bool_]]:
     """The best of the peaks, judged by direct simulation, as rough tables err by several nats."""
 
-    def score(linked: Array, error: float) -> float:
-        return direct.log_likelihood(table.cells, linked, error, ("judge", table.seed))[0]
+    def score(link_values: Array, error: float) -> float:
+        return direct.log_likelihood(table.cells, link_values, error, ("judge", table.seed))[0]
 
     known = inner_peaks(coarse)
     table, peaks = find_peaks(population, known=known)
     # The coarse table errs differently, so it may see further along a ridge.
-    rough = climb(coarse, population.linked[::64])
+    rough = climb(coarse, population.link_values[::64])
     rough = rough[np.argsort(coarse.log_likelihood(rough)[0])[[-1, -4]]]
     starts = np.vstack([peaks[:3], rough, known])
     scores = np.array([score(start, 0.5) for start in starts])
@@ -104,18 +104,18 @@ def _ascend(table: Table, point: Array, population: Population) -> tuple[Table, 
     return table, point
 
 
-def _to_bounds(table: Table, linked: Array) -> tuple[Array, NDArray[np.bool_]]:
+def _to_bounds(table: Table, link_values: Array) -> tuple[Array, NDArray[np.bool_]]:
     """Move onto a bound any value that the data cannot tell from it and that lies next to it."""
-    linked, on_bound = linked.copy(), np.zeros(len(linked), bool)
-    best = table.log_likelihood(linked[None])[0][0]
-    for slot, ends in enumerate(table.surface.bounds[:, :2]):
-        moved = linked.copy()
-        moved[slot] = ends[np.abs(ends - linked[slot]).argmin()]
-        both = np.array([linked, moved])
+    link_values, on_bound = link_values.copy(), np.zeros(len(link_values), bool)
+    best = table.log_likelihood(link_values[None])[0][0]
+    for free_value, ends in enumerate(table.surface.bounds[:, :2]):
+        moved = link_values.copy()
+        moved[free_value] = ends[np.abs(ends - link_values[free_value]).argmin()]
+        both = np.array([link_values, moved])
         near = all(
             (np.ptp(coordinates(cell, both), axis=0) <= 0.02 * np.ptp(extent(cell), axis=0)).all()
             for cell in table.cells
         )
         if near and table.log_likelihood(moved[None])[0][0] > best - 0.02:
-            linked, on_bound[slot] = moved, True
-    return linked, on_bound
+            link_values, on_bound[free_value] = moved, True
+    return link_values, on_bound

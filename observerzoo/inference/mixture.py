@@ -16,8 +16,8 @@ MOST_COMPONENTS = 6
 @dataclass(frozen=True, eq=False)
 class Mixture:
     weights: Array  # [component]
-    means: Array  # [component, slot]
-    covariances: Array  # [component, slot, slot]
+    means: Array  # [component, value]
+    covariances: Array  # [component, value, value]
 
     @classmethod
     def normal(cls, mean: Array, covariance: Array) -> "Mixture":

@@ -35,11 +35,11 @@ def nested(cells: list[Cell]) -> list[list[Cell]]:
     return [[replace(cell, layout=inner) for cell in cells] for inner in layouts]
 
 
-def embedded(linked: Array, inner: Layout, outer: Layout) -> Array:
-    """The inner observer's link-scale values [point, slot], as the outer one's."""
+def embedded(link_values: Array, inner: Layout, outer: Layout) -> Array:
+    """The inner observer's link-scale values [point, value], as the outer one's."""
     columns = []
-    for slot in outer.slots:
-        value = inner.values(linked, slot.conditions[0])[slot.parameter.name]
-        on_link = np.broadcast_to(slot.parameter.to_link(value), len(linked))
-        columns.append(on_link.clip(*slot.parameter.link_bounds))
+    for free_value in outer.free_values:
+        value = inner.values(link_values, free_value.conditions[0])[free_value.parameter.name]
+        on_link = np.broadcast_to(free_value.parameter.to_link(value), len(link_values))
+        columns.append(on_link.clip(*free_value.parameter.link_bounds))
     return np.column_stack(columns)

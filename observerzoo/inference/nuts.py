@@ -17,11 +17,11 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 from observerzoo.inference import walnuts
 from observerzoo.inference.density import Density, log_density
-from observerzoo.inference.limits import MAX_R_HAT, MIN_ESS
 from observerzoo.inference.posterior import Posterior
-from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.compiled import jit, own_folder, stash, unstash
 from observerzoo.likelihood.draws import generator
+from observerzoo.parallel.workers import Workers
+from observerzoo.results.limits import MAX_R_HAT, MIN_ESS
 
 type Array = NDArray[np.float64]
 

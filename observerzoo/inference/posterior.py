@@ -93,7 +93,7 @@ class Posterior:
         return density.Density._make([*arrays, surface, workspace(surface), *map(np.zeros, shapes)])
 
     def evaluate(self, positions: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
-        """The log density [n], the group's values [n, value] and latents [n, subject, slot]."""
+        """The log density [n], the group's values [n, value] and latents [n, subject, value]."""
         compiled, count = self.compiled(), len(positions)
         shapes = (
             (count,),

@@ -11,15 +11,15 @@ from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.inference.posterior import Posterior
-from observerzoo.inference.prediction import respond
 from observerzoo.inference.sampling import sample_posterior
-from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.op import TableLogLikelihood, shared_arrays
+from observerzoo.likelihood.prediction import respond
 from observerzoo.likelihood.table import pack
 from observerzoo.models.hierarchy import Term
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.zoo import observer
+from observerzoo.parallel.workers import Workers
 
 
 def pymc_model(
@@ -45,19 +45,21 @@ def build_model(posterior: Posterior, trials: Trials) -> pm.Model:
     known = trials.table["response"].to_numpy(np.int64)
     arrays = shared_arrays(pack(tables))
 
-    def logp(value: Any, linked: Any, known: Any) -> Any:
+    def logp(value: Any, link_values: Any, known: Any) -> Any:
         # The table knows only the responses that were observed.
-        total = TableLogLikelihood()(linked, *arrays)[0]  # type: ignore[index]
+        total = TableLogLikelihood()(link_values, *arrays)[0]  # type: ignore[index]
         return pt.switch(pt.eq(value, known).all(), total, np.nan)
 
-    def random(linked: Any, known: Any, rng: Any, size: Any) -> Any:
+    def random(link_values: Any, known: Any, rng: Any, size: Any) -> Any:
         if layout.summed:
             # A draw cannot know whether it is to be from that number's prior or its posterior.
             raise InputError(
                 f"{layout.observer.name} sums out {layout.summed[0]}, so PyMC cannot draw its "
                 "responses. Use simulate, or a fit's predict."
             )
-        values = [[c.values(own) for c in each] for each, own in zip(cells, linked, strict=True)]
+        values = [
+            [c.values(own) for c in each] for each, own in zip(cells, link_values, strict=True)
+        ]
         return respond(
             [c for each in cells for c in each], [v for each in values for v in each], rng
         )
@@ -65,13 +67,13 @@ def build_model(posterior: Posterior, trials: Trials) -> pm.Model:
     with pm.Model(coords=coords | {"trial": np.arange(len(trials))}) as model:
         group = {term: _group_variable(term) for term in posterior.terms}
         blocks = [_subjects(posterior, layout, name, group) for name in layout.free]
-        linked = pt.concatenate(blocks, axis=1)
+        link_values = pt.concatenate(blocks, axis=1)
         for name in layout.free:
             dims = ("subject", "condition") if layout.varies(name) else "subject"
-            pm.Deterministic(name, layout.natural(linked, name, pt), dims=dims)
+            pm.Deterministic(name, layout.natural(link_values, name, pt), dims=dims)
         pm.CustomDist(
             "response",
-            linked,
+            link_values,
             known,
             logp=logp,
             random=random,
@@ -89,8 +91,10 @@ def _group_variable(term: Term) -> Any:
 
 
 def _subjects(posterior: Posterior, layout: Layout, name: str, group: dict[Term, Any]) -> Any:
-    """One parameter's link-scale values, [subject, its slots]."""
-    own = [i for i, slot in enumerate(layout.slots) if slot.parameter.name == name]
+    """One parameter's link-scale values, [subject, its values]."""
+    own = [
+        i for i, free_value in enumerate(layout.free_values) if free_value.parameter.name == name
+    ]
     parameter, axis = layout.parameters[name], f"{name}_conditions"
     terms = {term: value for term, value in group.items() if term.pattern[..., own].any()}
     between, *within = [value for term, value in terms.items() if term.is_scale]
@@ -105,7 +109,7 @@ def _subjects(posterior: Posterior, layout: Layout, name: str, group: dict[Term,
         latent = (mean + between * pm.Normal(f"{name}_subject_z", dims="subject"))[:, None]
         if within:
             latent += shift + within[0] * pm.Normal(f"{name}_z", dims=("subject", axis))
-        return parameter.confine(latent, pt)
+        return parameter.to_bounds(latent, pt)
 
     best = [(subject.modes, subject.modes.weights.argmax()) for subject in posterior.subjects]
     centre = np.array([modes.means[k, own] for modes, k in best])
@@ -118,7 +122,7 @@ def _subjects(posterior: Posterior, layout: Layout, name: str, group: dict[Term,
     latent = normal("subject", mean, between, "subject", centre.mean(1), scale.mean(1))[:, None]
     if within:
         latent = normal("latent", latent + shift, within[0], ("subject", axis), centre, scale)
-    return parameter.confine(latent, pt)
+    return parameter.to_bounds(latent, pt)
 
 
 class _Standardised(Transform):

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from observerzoo.data.trials import Trials
 from observerzoo.inference.checking import POINTS, Check, check_table
-from observerzoo.inference.limits import MAX_TABLE_ERROR
 from observerzoo.inference.locating import Located, focus, survey
 from observerzoo.inference.mixture import Mixture
 from observerzoo.inference.nuts import Effort, Run, sample
 from observerzoo.inference.posterior import Posterior
-from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.cells import split
 from observerzoo.likelihood.placement import FINE
 from observerzoo.likelihood.table import Table
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
+from observerzoo.parallel.workers import Workers
+from observerzoo.results.limits import MAX_TABLE_ERROR
 
 type Array = NDArray[np.float64]
 
@@ -78,11 +78,11 @@ def settle(
     for refinements in count():
         stream, runs = (seed, refinements), 1 if quick else _MOST_RUNS
         posterior, run, diagnostics = converge(posterior, stream, workers, name, effort, runs)
-        linked = layout.confine(run.flat("latent")).swapaxes(0, 1)
+        link_values = layout.to_bounds(run.flat("latent")).swapaxes(0, 1)
         tables = [subject.table for subject in posterior.subjects]
         # A table that has not changed keeps its check, as its posterior is all but the same.
         fresh = [i for i, table in enumerate(tables) if _version(table) not in checks]
-        unchecked, points = [tables[i] for i in fresh], linked[fresh][:, spaced(run, POINTS)]
+        unchecked, points = [tables[i] for i in fresh], link_values[fresh][:, spaced(run, POINTS)]
         label = f"{name}: checking the table"
         made = workers.map(label, check_table, unchecked, points, repeat(("check", stream)))
         checks.update(zip(map(_version, unchecked), made, strict=True))
@@ -90,7 +90,7 @@ def settle(
         rough = [i for i, check in enumerate(own) if check.error > MAX_TABLE_ERROR]
         if quick or not rough or refinements == MOST_REFINEMENTS:
             break
-        arguments = [[column[i] for i in rough] for column in (tables, own, linked)]
+        arguments = [[column[i] for i in rough] for column in (tables, own, link_values)]
         for i, table in zip(
             rough, workers.map(f"{name}: refining", _refine, *arguments), strict=True
         ):
@@ -113,9 +113,9 @@ def converge(
     for attempt in range(1, runs + 1):
         run = sample(posterior, effort, (stream, attempt), workers, f"{name}: sampling")
         diagnostics = run.diagnostics() | {"sampler": "walnuts" if effort.careful else "nutpie"}
-        linked = posterior.layout.confine(_thinned(run))
+        link_values = posterior.layout.to_bounds(_thinned(run))
         tables = [subject.table for subject in posterior.subjects]
-        pairs = zip(tables, linked, strict=True)
+        pairs = zip(tables, link_values, strict=True)
         held = (
             max(table.uncovered(own, FINE).mean(1).max() for table, own in pairs) <= 2 * _UNCOVERED
         )
@@ -123,7 +123,7 @@ def converge(
         if attempt == runs or (held and harder == effort):
             break
         if not held:
-            tables = workers.map(f"{name}: growing the table", _grow, tables, linked)
+            tables = workers.map(f"{name}: growing the table", _grow, tables, link_values)
         posterior, effort = _adapted(posterior, run, tables, workers), harder
     return posterior, run, diagnostics
 
@@ -147,12 +147,12 @@ def _adapted(
 
 
 def _thinned(run: Run) -> Array:
-    """Latent values, as [subject, draw, slot]."""
+    """Latent values, as [subject, draw, value]."""
     return run.flat("latent")[:: max(run.log_density.size // 2000, 1)].swapaxes(0, 1)
 
 
-def _grow(table: Table, linked: Array) -> Table:
-    return table.cover(linked, FINE, _UNCOVERED).mend(linked, FINE)
+def _grow(table: Table, link_values: Array) -> Table:
+    return table.cover(link_values, FINE, _UNCOVERED).mend(link_values, FINE)
 
 
 def _version(table: Table) -> tuple[str, int]:
@@ -165,7 +165,7 @@ def spaced(run: Run, count: int) -> NDArray[np.intp]:
     return np.arange(count) * run.log_density.size // count
 
 
-def _refine(table: Table, check: Check, linked: Array) -> Table:
+def _refine(table: Table, check: Check, link_values: Array) -> Table:
     """Refine the cells that matter."""
     variances = check.cell_variances
     for index in np.flatnonzero(variances >= variances.mean() / 2).tolist():
@@ -174,5 +174,7 @@ def _refine(table: Table, check: Check, linked: Array) -> Table:
         # Equal precision leaves kinks, which only much closer nodes cure; few axes make them cheap.
         top = table.patches[index][-1]
         zoom, level = zoom ** max(4 // max(top.grid.shares.ndim, 1), 1), top.level + 1
-        table = table.patched(index, linked, level, np.ones(len(linked), bool), 0.002, zoom)
+        table = table.patched(
+            index, link_values, level, np.ones(len(link_values), bool), 0.002, zoom
+        )
     return table

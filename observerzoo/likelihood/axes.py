@@ -54,9 +54,9 @@ def form(parameter: Parameter) -> tuple[int, float, float]:
     return EXPONENTIAL if parameter.link == "log" else LINEAR, float(parameter.anchor), near
 
 
-def coordinate(parameter: Parameter, linked: Array) -> Array:
+def coordinate(parameter: Parameter, link_values: Array) -> Array:
     kind, a, b = form(parameter)
-    value = linked if kind == LINEAR else parameter.from_link(linked)
+    value = link_values if kind == LINEAR else parameter.from_link(link_values)
     return (
         np.log((value + a) / (1 - value + b)) if kind == PROPORTION else np.arcsinh((value - a) / b)
     )

@@ -73,8 +73,8 @@ class Cell:
             values["mean_precision"] = values["mean_precision"] * float(self.set_size) ** power
         return values
 
-    def values(self, linked: Array) -> dict[str, Any]:
-        return self.effective(self.layout.values(linked, self.condition))
+    def values(self, link_values: Array) -> dict[str, Any]:
+        return self.effective(self.layout.values(link_values, self.condition))
 
     @property
     def exact(self) -> Exact | None:
@@ -98,16 +98,19 @@ class Cell:
 
     @cached_property
     def mapping(self) -> tuple[Array, Array]:
-        """Link-scale values along the table's axes are weights[axis, slot] @ linked + offset."""
+        """Link-scale values along the table's axes are weights[axis, value] @ linked + offset."""
         layout, parameters = self.layout, table_parameters(self.layout)
-        weights, offset = np.zeros((len(parameters), len(layout.slots))), np.zeros(len(parameters))
+        weights, offset = (
+            np.zeros((len(parameters), len(layout.free_values))),
+            np.zeros(len(parameters)),
+        )
         for axis, parameter in enumerate(parameters):
             parts = {parameter.name: 1.0}
             if parameter.name == "mean_precision" and self.set_size > 1:
                 parts["set_size_power"] = np.log(self.set_size)
             for name, weight in parts.items():
-                if (slot := layout.index.get((name, self.condition))) is not None:
-                    weights[axis, slot] = weight
+                if (free_value := layout.index.get((name, self.condition))) is not None:
+                    weights[axis, free_value] = weight
                 else:
                     fixed = layout.entries[name][self.condition]
                     offset[axis] += weight * layout.parameters[name].to_link(fixed)

@@ -47,21 +47,21 @@ def unbiased_log(p: Array) -> Array:
     return np.log(mean) + p.var(0, ddof=1) / len(p) / (2 * mean**2)
 
 
-def compare(cells: Sequence[Cell], linked: Array, stream: Any, draws: int = 8192) -> Array:
+def compare(cells: Sequence[Cell], link_values: Array, stream: Any, draws: int = 8192) -> Array:
     """A subject's log-likelihood at nearby points, whose shared draws steady the differences."""
-    total = np.zeros(len(linked))
+    total = np.zeros(len(link_values))
     for cell in cells:
-        values = cell.values(linked)
+        values = cell.values(link_values)
         p = simulate(cell, values, draws * effort(cell, values, stream), stream)
         total += np.log(observed(cell, p)).sum(1)
     return total
 
 
 def log_likelihood(
-    cells: Sequence[Cell], linked: Array, error: float, stream: Any
+    cells: Sequence[Cell], link_values: Array, error: float, stream: Any
 ) -> tuple[float, float]:
     """A subject's log-likelihood at one point, and its standard error, which is below `error`."""
-    values = [cell.values(linked) for cell in cells]
+    values = [cell.values(link_values) for cell in cells]
     efforts = [effort(cell, own, stream) for cell, own in zip(cells, values, strict=True)]
     # A first guess at the draws needed; the replicates' scatter says whether it was enough.
     draws = 256 * int(np.ceil(sum(map(len, efforts)) / (4 * error**2 * _REPLICATES * 256)))

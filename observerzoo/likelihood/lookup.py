@@ -24,9 +24,9 @@ class Surface(NamedTuple):
     patches: Any  # [cell + 1]
     cells: Any  # [subject + 1]
     responses: Any  # [cell, (trials, "present" responses)]
-    mapping: Any  # [cell, axis, a weight for each slot and then an offset]
+    mapping: Any  # [cell, axis, a weight for each value and then an offset]
     axes: Any  # [axis, the three numbers of `axes.form`]
-    bounds: Any  # [slot, (low, high, softness)]
+    bounds: Any  # [value, (low, high, softness)]
 
 
 class Workspace(NamedTuple):
@@ -57,22 +57,22 @@ def softplus(x: float) -> float:
 
 
 @inline
-def confine(bounds: Any, slot: int, latent: float) -> tuple[float, float]:
+def to_bounds(bounds: Any, free_value: int, latent: float) -> tuple[float, float]:
     """`Parameter.confine`, and its derivative."""
-    low, high, k = bounds[slot, 0], bounds[slot, 1], bounds[slot, 2]
+    low, high, k = bounds[free_value, 0], bounds[free_value, 1], bounds[free_value, 2]
     below, above = softplus(k * (low - latent)), softplus(k * (latent - high))
     slope = (math.exp(-below) if below else 1.0) + (math.exp(-above) if above else 1.0) - 1
     return latent + (below - above) / k, slope
 
 
 @inline
-def _locate(surface: Surface, vectors: Any, cell: int, linked: Any) -> None:
+def _locate(surface: Surface, vectors: Any, cell: int, link_values: Any) -> None:
     """The cell's table coordinates, and their derivatives by its link-scale values."""
-    slots = len(linked)
+    free_values = len(link_values)
     for axis in range(len(surface.axes)):
-        value, slope = surface.mapping[cell, axis, slots], 1.0
-        for slot in range(slots):
-            value += surface.mapping[cell, axis, slot] * linked[slot]
+        value, slope = surface.mapping[cell, axis, free_values], 1.0
+        for free_value in range(free_values):
+            value += surface.mapping[cell, axis, free_value] * link_values[free_value]
         kind, a, b = surface.axes[axis, 0], surface.axes[axis, 1], surface.axes[axis, 2]
         if kind == PROPORTION:
             value = 1 / (1 + math.exp(-value))
@@ -233,11 +233,11 @@ def _spline(surface: Surface, work: Workspace, cell: int, patch: int, slopes: bo
 
 @jit
 def cell_log_likelihood(
-    surface: Surface, work: Workspace, cell: int, linked: Any, gradient: Any
+    surface: Surface, work: Workspace, cell: int, link_values: Any, gradient: Any
 ) -> float:
     """At a subject's link-scale values. Unless `gradient` is empty, it is added to."""
     vectors, axes, slopes = work.vectors, len(surface.axes), len(gradient) > 0
-    _locate(surface, vectors, cell, linked)
+    _locate(surface, vectors, cell, link_values)
     total, left, upright = 0.0, 1.0, vectors[_POINT, 0]
     for axis in range(axes):
         vectors[_LEFT, axis] = vectors[_TOTAL, axis] = 0
@@ -263,27 +263,27 @@ def cell_log_likelihood(
             break
     for axis in range(axes if slopes else 0):
         slope = vectors[_TOTAL, axis] * vectors[_STRETCH, axis]
-        for slot in range(len(linked)):
-            gradient[slot] += slope * surface.mapping[cell, axis, slot]
+        for free_value in range(len(link_values)):
+            gradient[free_value] += slope * surface.mapping[cell, axis, free_value]
     return total
 
 
 @inline
 def subject_log_likelihood(
-    surface: Surface, work: Workspace, subject: int, linked: Any, gradient: Any
+    surface: Surface, work: Workspace, subject: int, link_values: Any, gradient: Any
 ) -> float:
-    for slot in range(len(gradient)):
-        gradient[slot] = 0
+    for free_value in range(len(gradient)):
+        gradient[free_value] = 0
     total = 0.0
     for cell in range(surface.cells[subject], surface.cells[subject + 1]):
-        total += cell_log_likelihood(surface, work, cell, linked, gradient)
+        total += cell_log_likelihood(surface, work, cell, link_values, gradient)
     return total
 
 
 @jit
 def evaluate(
-    surface: Surface, work: Workspace, subject: int, linked: Any, values: Any, gradients: Any
+    surface: Surface, work: Workspace, subject: int, link_values: Any, values: Any, gradients: Any
 ) -> None:
     """One subject's log-likelihood and its gradient at each of many points."""
-    for i in range(len(linked)):
-        values[i] = subject_log_likelihood(surface, work, subject, linked[i], gradients[i])
+    for i in range(len(link_values)):
+        values[i] = subject_log_likelihood(surface, work, subject, link_values[i], gradients[i])

@@ -15,7 +15,7 @@ from observerzoo.likelihood.lookup import Surface, evaluate, workspace
 
 
 class TableLogLikelihood(Op):
-    """From link-scale values [subject, slot] to the total log-likelihood and its gradient."""
+    """From link-scale values [subject, value] to the total log-likelihood and its gradient."""
 
     __props__ = ()
 
@@ -41,12 +41,12 @@ def shared_arrays(surface: Surface) -> list[Any]:
 with own_folder():
 
     @numba.njit(cache=True, nogil=True)
-    def _total(linked: Any, *arrays: Any) -> tuple[Any, Any]:
+    def _total(link_values: Any, *arrays: Any) -> tuple[Any, Any]:
         coefficients, boxes, counts, patches, cells, responses, mapping, axes, bounds = arrays
         surface = Surface(
             coefficients, boxes, counts, patches, cells, responses, mapping, axes, bounds
         )
-        work, points = workspace(surface), np.ascontiguousarray(linked)
+        work, points = workspace(surface), np.ascontiguousarray(link_values)
         values, gradient = np.empty(len(points)), np.empty(points.shape)
         for subject in range(len(points)):
             own = slice(subject, subject + 1)

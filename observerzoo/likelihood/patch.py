@@ -17,29 +17,34 @@ from observerzoo.likelihood.axes import Grid, coordinate
 from observerzoo.likelihood.cache import cached
 from observerzoo.likelihood.cells import Cell, table_parameters
 from observerzoo.likelihood.smoothing import smoothed
+from observerzoo.parallel.bulky import Bulky
 
 type Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class Patch(Bulky):
     """Level 0 spans the stated bounds. `coefficients` is [each axis …, (u, remainder)]."""
 
     level: int
     grid: Grid
     coefficients: NDArray[np.float32]
 
+    @property
+    def nbytes(self) -> int:
+        return self.coefficients.nbytes
+
 
 def extent(cell: Cell) -> Array:
     """The stated bounds along each axis, as [low or high, axis]; both 0 for a fixed value."""
-    bounds = np.array([slot.parameter.link_bounds for slot in cell.layout.slots])
+    bounds = np.array([free_value.parameter.link_bounds for free_value in cell.layout.free_values])
     return coordinates(cell, bounds.T)
 
 
-def coordinates(cell: Cell, linked: Array) -> Array:
-    """Table coordinates [point, axis] of a subject's link-scale values [point, slot]."""
+def coordinates(cell: Cell, link_values: Array) -> Array:
+    """Table coordinates [point, axis] of a subject's link-scale values [point, value]."""
     weights, offset = cell.mapping
-    along = linked @ weights.T + offset
+    along = link_values @ weights.T + offset
     columns = [coordinate(p, along[:, i]) for i, p in enumerate(table_parameters(cell.layout))]
     return np.column_stack(columns) * weights.any(1)
 
@@ -82,7 +87,10 @@ def smooth_patch(
 
 
 def _fixed(cell: Cell, grid: Grid) -> dict[str, Any]:
-    values, varied = cell.values(np.zeros(len(cell.layout.slots))), [a.parameter for a in grid.used]
+    values, varied = (
+        cell.values(np.zeros(len(cell.layout.free_values))),
+        [a.parameter for a in grid.used],
+    )
     return {k: v for k, v in values.items() if k not in [parameter.name for parameter in varied]}
 
 

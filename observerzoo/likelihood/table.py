@@ -57,33 +57,33 @@ class Table:
     def of_cell(self, index: int) -> "Table":
         return Table([self.cells[index]], self.seed, (self.patches[index],))
 
-    def uncovered(self, linked: Array, level: int) -> NDArray[np.bool_]:
+    def uncovered(self, link_values: Array, level: int) -> NDArray[np.bool_]:
         """Whether each point lies outside every patch of at least this level, as [cell, point]."""
-        outside = np.ones((len(self.cells), len(linked)), bool)
+        outside = np.ones((len(self.cells), len(link_values)), bool)
         for cell, patches, row in zip(self.cells, self.patches, outside, strict=True):
-            points = coordinates(cell, linked)
+            points = coordinates(cell, link_values)
             for patch in patches:
                 if patch.level >= level:
                     row &= ~_holds(cell, patch.grid, points)
         return outside
 
-    def cover(self, linked: Array, level: int, tolerance: float = 0.005) -> "Table":
-        """A table with patches of this level around link-scale points, shaped [point, slot].
+    def cover(self, link_values: Array, level: int, tolerance: float = 0.005) -> "Table":
+        """A table with patches of this level around link-scale points, shaped [point, value].
 
         Where no more than `tolerance` of the points lack one in any cell, it is this very table.
         """
         table = self
-        for index, outside in enumerate(self.uncovered(linked, level)):
+        for index, outside in enumerate(self.uncovered(link_values, level)):
             if outside.mean() > tolerance:
-                table = table.patched(index, linked, level, outside, tolerance / 2)
+                table = table.patched(index, link_values, level, outside, tolerance / 2)
         return table
 
-    def mend(self, linked: Array, level: int, probes: int = 8) -> "Table":
+    def mend(self, link_values: Array, level: int, probes: int = 8) -> "Table":
         """Simulate at a few of the points, and halve the spacing wherever the table is far out.
 
         A spline through a cliff has false peaks, and a search is drawn to just those.
         """
-        table, points = self, linked[:: -(-len(linked) // probes)]
+        table, points = self, link_values[:: -(-len(link_values) // probes)]
         for index, cell in enumerate(self.cells):
             draws = survey_draws(self.trials) * (1 if level == SURVEY else 4)
             p = observed(cell, simulate(cell, cell.values(points), draws, ("mend", self.seed)))
@@ -91,13 +91,15 @@ class Table:
             noise = np.sqrt(((1 - p) / p).sum(1) / draws)
             wrong = error > 2.5 * noise + (1.5 if level == SURVEY else 0.3) * cell.crowding
             if wrong.any():
-                table = table.patched(index, linked, level, np.ones(len(linked), bool), zoom=0.5)
+                table = table.patched(
+                    index, link_values, level, np.ones(len(link_values), bool), zoom=0.5
+                )
         return table
 
     def patched(
         self,
         index: int,
-        linked: Array,
+        link_values: Array,
         level: int,
         wanted: NDArray[np.bool_],
         least: float = 0,
@@ -108,7 +110,7 @@ class Table:
         Its spacing is `zoom` times that which the table needed there so far.
         """
         cell, own = self.cells[index], self.patches[index]
-        points = coordinates(cell, linked)
+        points = coordinates(cell, link_values)
         for group in clusters(cell, points, level):
             if wanted[group].sum() > least * len(points):
                 beneath = [p for p in own if _holds(cell, p.grid, points[group]).mean() > 0.3]
@@ -117,7 +119,7 @@ class Table:
                 # At the limit of a patch's size, another would be no finer.
                 if zoom < 1 and top.level >= level and _volume(grid) > _volume(top.grid) / 1.5:
                     continue
-                typical = cell.values(linked[group[:: -(-len(group) // 6)]])
+                typical = cell.values(link_values[group[:: -(-len(group) // 6)]])
                 # A minor mode's errors weigh little.
                 share = 2 ** np.ceil(np.log2(len(group) / len(points)) / 2)
                 own += (self._patch(cell, level, grid, effort(cell, typical, self.seed), share),)
@@ -141,12 +143,12 @@ class Table:
     def surface(self) -> Surface:
         return _surface(self)
 
-    def log_likelihood(self, linked: Array) -> tuple[Array, Array]:
-        """Values [point] and gradients [point, slot] at link-scale points [point, slot]."""
-        linked = np.ascontiguousarray(linked, float)
-        values, gradients = np.empty(len(linked)), np.empty_like(linked)
+    def log_likelihood(self, link_values: Array) -> tuple[Array, Array]:
+        """Values [point] and gradients [point, value] at link-scale points [point, value]."""
+        link_values = np.ascontiguousarray(link_values, float)
+        values, gradients = np.empty(len(link_values)), np.empty_like(link_values)
         surface = self.surface
-        evaluate(surface, workspace(surface), 0, linked, values, gradients)
+        evaluate(surface, workspace(surface), 0, link_values, values, gradients)
         return values, gradients
 
 
@@ -186,7 +188,7 @@ def pack(tables: Sequence[Table]) -> Surface:
     patches = [(cell, patch) for cell, stack in zip(cells, stacks, strict=True) for patch in stack]
     starts = np.cumsum([0, *(patch.coefficients.size for _, patch in patches)])
     counts = [[axis.count if axis else 1 for axis in patch.grid.axes] for _, patch in patches]
-    slots = [slot.parameter for slot in cells[0].layout.slots]
+    free_values = [free_value.parameter for free_value in cells[0].layout.free_values]
     return Surface(
         coefficients=np.concatenate([patch.coefficients.ravel() for _, patch in patches]),
         boxes=np.array([_box(cell, patch.grid) for cell, patch in patches]),
@@ -196,5 +198,5 @@ def pack(tables: Sequence[Table]) -> Surface:
         responses=np.array([(len(cell.present), cell.present.sum()) for cell in cells]),
         mapping=np.array([np.column_stack(cell.mapping) for cell in cells]),
         axes=np.array([form(parameter) for parameter in table_parameters(cells[0].layout)], float),
-        bounds=np.array([(*p.link_bounds, p.softness) for p in slots]),
+        bounds=np.array([(*p.link_bounds, p.softness) for p in free_values]),
     )

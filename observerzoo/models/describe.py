@@ -64,7 +64,7 @@ def describe(observer: Observer, layout: Layout | None = None) -> str:
 
 def _free(layout: Layout) -> int:
     entries = [entry for name in layout.summed for entry in layout.entries[name].values()]
-    return len(layout.slots) + sum(isinstance(entry, str) for entry in entries)
+    return len(layout.free_values) + sum(isinstance(entry, str) for entry in entries)
 
 
 def listing(observers: Iterable[Observer]) -> str:

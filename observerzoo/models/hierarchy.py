@@ -32,8 +32,8 @@ type Array = NDArray[np.float64]
 class Term:
     """A group-level variable: a scalar, or a vector with `labels` along `dimension`.
 
-    A location's `pattern` is [element, subject, slot] and adds to the mean; a scale's is
-    [element, slot, slot] and adds to the covariance.
+    A location's `pattern` is [element, subject, value] and adds to the mean; a scale's is
+    [element, value, value] and adds to the covariance.
     """
 
     name: str
@@ -73,8 +73,10 @@ def _with_prior(term: Term, text: str | None) -> Term:
 
 
 def _indicators(layout: Layout, name: str) -> Array:
-    """Shaped [the parameter's value, slot]."""
-    return np.eye(len(layout.slots))[[slot.parameter.name == name for slot in layout.slots]]
+    """Shaped [the parameter's value, value]."""
+    return np.eye(len(layout.free_values))[
+        [free_value.parameter.name == name for free_value in layout.free_values]
+    ]
 
 
 def _parameter_terms(layout: Layout, name: str, subjects: Array) -> list[Term]:
@@ -82,7 +84,7 @@ def _parameter_terms(layout: Layout, name: str, subjects: Array) -> list[Term]:
     assert p.mean_sd and p.subject_sd and p.condition_sd
     each = _indicators(layout, name)
     every = each.sum(0, keepdims=True)
-    labels = tuple(", ".join(s.conditions) for s in layout.slots if s.parameter.name == name)
+    labels = tuple(", ".join(s.conditions) for s in layout.free_values if s.parameter.name == name)
     axis = (f"{name}_conditions", labels)
     centre = normal(p.to_link(p.typical), p.mean_sd)
     mean = Term(f"{name}_mu", centre, every[:, None] * subjects)
@@ -146,7 +148,7 @@ def single_subject_prior(layout: Layout) -> tuple[Array, Array]:
     These are the moments of one subject's latent values under the hierarchy's priors. A prior's
     moments are taken over its central 99.9%, so that those with heavy tails have them too.
     """
-    size = len(layout.slots)
+    size = len(layout.free_values)
     mean, covariance = np.zeros(size), np.zeros((size, size))
     probability = np.linspace(0.0005, 0.9995, 1000)
     for term in group_terms(layout):

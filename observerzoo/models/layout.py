@@ -23,7 +23,7 @@ IDENTICAL = 0.9995
 
 
 @dataclass(frozen=True)
-class Slot:
+class FreeValue:
     """One of a subject's free values, and the conditions that it serves."""
 
     parameter: Parameter
@@ -75,7 +75,7 @@ class Layout:
 
     @cached_property
     def summed(self) -> list[str]:
-        """Free whole numbers. They have no slot, as each cell's likelihood sums them out."""
+        """Free whole numbers. They have no value, as each cell's likelihood sums them out."""
         return [name for name in self.observer.free if self.parameters[name].role == "whole"]
 
     @property
@@ -101,29 +101,29 @@ class Layout:
                 )
 
     @cached_property
-    def slots(self) -> list[Slot]:
-        slots = []
+    def free_values(self) -> list[FreeValue]:
+        free_values = []
         for name, entries in self.entries.items():
             if name in self.summed:
                 continue
             labels = [entry for entry in entries.values() if isinstance(entry, str)]
             for label in dict.fromkeys(label for label in labels if label != "true"):
                 served = tuple(condition for condition in entries if entries[condition] == label)
-                slots.append(Slot(self.parameters[name], served))
-        return slots
+                free_values.append(FreeValue(self.parameters[name], served))
+        return free_values
 
     @cached_property
     def index(self) -> dict[tuple[str, str], int]:
-        """The slot of each free (parameter, condition)."""
+        """The value of each free (parameter, condition)."""
         return {
-            (slot.parameter.name, condition): position
-            for position, slot in enumerate(self.slots)
-            for condition in slot.conditions
+            (free_value.parameter.name, condition): position
+            for position, free_value in enumerate(self.free_values)
+            for condition in free_value.conditions
         }
 
     @cached_property
     def free(self) -> list[str]:
-        return list(dict.fromkeys(slot.parameter.name for slot in self.slots))
+        return list(dict.fromkeys(free_value.parameter.name for free_value in self.free_values))
 
     @cached_property
     def structure(self) -> tuple[Any, ...]:
@@ -137,36 +137,39 @@ class Layout:
         hierarchy = frozenset(observer.priors.items()), frozenset(observer.effects.items())
         return (observer.rule, observer.precision, hierarchy, *entries)
 
-    def label(self, slot: Slot) -> str:
+    def label(self, free_value: FreeValue) -> str:
         """Such as "assumed_correlation[0, 0.333]"."""
-        name = slot.parameter.name
-        return f"{name}[{', '.join(slot.conditions)}]" if self.varies(name) else name
+        name = free_value.parameter.name
+        return f"{name}[{', '.join(free_value.conditions)}]" if self.varies(name) else name
 
     def varies(self, name: str) -> bool:
         return len(set(self.entries[name].values())) > 1
 
-    def confine(self, latent: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Link-scale values within the bounds, from latent values; both [..., slot]."""
-        columns = [slot.parameter.confine(latent[..., i]) for i, slot in enumerate(self.slots)]
+    def to_bounds(self, latent: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Link-scale values within the bounds, from latent values; both [..., value]."""
+        columns = [
+            free_value.parameter.to_bounds(latent[..., i])
+            for i, free_value in enumerate(self.free_values)
+        ]
         return np.stack(columns, axis=-1)
 
-    def values(self, linked: Any, condition: str, math: Any = np) -> dict[str, Any]:
-        """Natural values in one condition, from link-scale values shaped [..., slot].
+    def values(self, link_values: Any, condition: str, math: Any = np) -> dict[str, Any]:
+        """Natural values in one condition, from link-scale values shaped [..., value].
 
         Parameters that take each trial's true value are left out, and so are those in `summed`.
         """
         values = {}
         for name, entries in self.entries.items():
-            if (slot := self.index.get((name, condition))) is not None:
-                values[name] = self.parameters[name].from_link(linked[..., slot], math)
+            if (free_value := self.index.get((name, condition))) is not None:
+                values[name] = self.parameters[name].from_link(link_values[..., free_value], math)
             elif not isinstance(entries[condition], str):
                 values[name] = entries[condition]
         return values
 
-    def natural(self, linked: Any, name: str, math: Any = np) -> Any:
+    def natural(self, link_values: Any, name: str, math: Any = np) -> Any:
         """One free parameter, shaped [...] or, where it varies by condition, [..., condition]."""
         columns = [
-            self.values(linked, condition, math)[name] + math.zeros_like(linked[..., 0])
+            self.values(link_values, condition, math)[name] + math.zeros_like(link_values[..., 0])
             for condition in self.conditions
         ]
         return math.stack(columns, axis=-1) if self.varies(name) else columns[0]

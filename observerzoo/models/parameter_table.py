@@ -26,33 +26,33 @@ _PUBLISHED = {
 
 
 def typical_values(layout: Layout) -> NDArray[np.float64]:
-    """Link-scale values [slot] of a typical subject: the dissertation's, where it has them."""
-    linked = []
-    for slot in layout.slots:
-        name, value = slot.parameter.name, slot.parameter.typical
+    """Link-scale values [value] of a typical subject: the dissertation's, where it has them."""
+    link_values = []
+    for free_value in layout.free_values:
+        name, value = free_value.parameter.name, free_value.parameter.typical
         if name in _PUBLISHED and layout.observer.is_plain_search:
             units = (layout.sigma_s / 15) ** layout.observer.parameters[name].sigma_power
             value = units * np.mean(
-                [_PUBLISHED[name][layout.identical[c]] for c in slot.conditions]
+                [_PUBLISHED[name][layout.identical[c]] for c in free_value.conditions]
             )
-        linked.append(slot.parameter.to_link(value))
-    return np.array(linked)
+        link_values.append(free_value.parameter.to_link(value))
+    return np.array(link_values)
 
 
 def to_table(
     layout: Layout,
     trials: Trials,
-    linked: Sequence[NDArray[np.float64]],
+    link_values: Sequence[NDArray[np.float64]],
     whole: Mapping[tuple[str, str], Mapping[str, float]] | None = None,
 ) -> pd.DataFrame:
-    """A row for each subject and condition that has trials, from each subject's values [slot].
+    """A row for each subject and condition that has trials, from each subject's values [value].
 
     `whole` has the free whole numbers by (subject, condition); without it they are typical.
     """
     typical = {name: layout.parameters[name].typical for name in layout.summed}
     rows = []
     groups = trials.table.groupby(["subject", "condition"]).indices
-    for subject, own in zip(trials.subjects, linked, strict=True):
+    for subject, own in zip(trials.subjects, link_values, strict=True):
         for condition in (c for c in layout.conditions if (subject, c) in groups):
             values = {k: float(v) for k, v in layout.values(own, condition).items()}
             values = typical | dict(whole[subject, condition] if whole else {}) | values

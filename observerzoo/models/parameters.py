@@ -124,7 +124,7 @@ class Parameter:
         low, high = self.link_bounds
         return max(SOFTNESS, 40 / (high - low))
 
-    def confine(self, latent: Any, math: Any = np) -> Any:
+    def to_bounds(self, latent: Any, math: Any = np) -> Any:
         """Level a link-scale value off at the bounds: x + softplus(low − x) − softplus(x − high).
 
         The latent value is unbounded, so its normal prior needs no renormalising.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from observerzoo.inference.comparison import Comparison
-from observerzoo.inference.scores import NATS
+from observerzoo.comparison.scores import NATS
+from observerzoo.comparison.tables import Comparison
 from observerzoo.reports.standings import short_name, standings
 
 _STRENGTHS = ((5, "very strong"), (3, "strong"), (1, "positive"), (0, "weak"))

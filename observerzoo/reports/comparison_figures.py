@@ -7,9 +7,9 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from observerzoo.comparison.scores import NATS
+from observerzoo.comparison.tables import Comparison
 from observerzoo.errors import InputError
-from observerzoo.inference.comparison import Comparison
-from observerzoo.inference.scores import NATS
 from observerzoo.reports import style
 from observerzoo.reports.standings import NAMES, standings, unit
 

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
-from observerzoo.inference.results import Result
 from observerzoo.reports import style
 from observerzoo.reports.curves import Curves, psychometric_curves
 from observerzoo.reports.series import Series
+from observerzoo.results.fits import Result
 
 _COLUMNS = 4
 

@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 from observerzoo.errors import InputError
-from observerzoo.inference.results import Result
 from observerzoo.reports.series import Array, Series, by_condition
 from observerzoo.reports.task_curves import CURVES
+from observerzoo.results.fits import Result
 
 BAND = (0.025, 0.975)
 GROUP = ""

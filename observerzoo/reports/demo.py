@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from observerzoo.comparison.tables import compare
 from observerzoo.data import make_design
 from observerzoo.files import write_csv
-from observerzoo.inference.comparison import compare
 from observerzoo.inference.fitting import fit_all
-from observerzoo.inference.prediction import simulate
+from observerzoo.likelihood.prediction import simulate
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import to_table, typical_values
 from observerzoo.models.zoo import observer
@@ -24,7 +24,9 @@ def run_demo(out: Path, overwrite: bool = False) -> str:
     """Write the study, its fits and their page into `out`, and return what to tell the user."""
     design = make_design(subjects=4, trials=200)
     layout = Layout.of(observer(TRUE_MODEL), design)
-    spread = np.array([slot.parameter.subject_sd for slot in layout.slots], float) / 2
+    spread = (
+        np.array([free_value.parameter.subject_sd for free_value in layout.free_values], float) / 2
+    )
     noise = np.random.default_rng(0).standard_normal((len(design.subjects), len(spread)))
     truth = to_table(layout, design, list(typical_values(layout) + spread * noise))
     trials = simulate(TRUE_MODEL, truth, design)
@@ -54,10 +56,10 @@ def _beside(truth: pd.DataFrame, summary: pd.DataFrame, layout: Layout) -> pd.Da
     rows = []
     true = truth.set_index(["subject", "condition"])
     estimates = summary.set_index(["parameter", "subject", "condition"])
-    for slot in layout.slots:
-        name, condition = slot.parameter.name, slot.conditions[0]
+    for free_value in layout.free_values:
+        name, condition = free_value.parameter.name, free_value.conditions[0]
         for subject in truth["subject"].unique():
             estimate = estimates.loc[name, subject, condition if layout.varies(name) else ""]
             known = {"subject": subject, "truth": true.loc[(subject, condition), name]}
-            rows.append({"parameter": layout.label(slot), **known, **estimate.drop("sd")})
+            rows.append({"parameter": layout.label(free_value), **known, **estimate.drop("sd")})
     return pd.DataFrame(rows).rename(columns={"mean": "estimate"})

@@ -10,12 +10,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from observerzoo.inference import limits
-from observerzoo.inference.results import Fit
-from observerzoo.inference.scores import gather
+from observerzoo.comparison.scores import gather
 from observerzoo.reports import style
 from observerzoo.reports.draws import group_draws, hierarchy_draws
 from observerzoo.reports.estimate_figures import variable_title
+from observerzoo.results import limits
+from observerzoo.results.fits import Fit
 
 
 def traces(fit: Fit) -> Figure:

@@ -5,26 +5,26 @@ import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
-from observerzoo.inference.results import Fit, MaximumLikelihood
-from observerzoo.models.layout import Layout, Slot
+from observerzoo.models.layout import FreeValue, Layout
+from observerzoo.results.fits import Fit, MaximumLikelihood
 
 
-def subject_slots(layout: Layout) -> list[Slot]:
+def subject_slots(layout: Layout) -> list[FreeValue]:
     """A subject's free values, with any whole numbers, which have no group distribution."""
     whole = [
-        Slot(layout.parameters[name], (condition,))
+        FreeValue(layout.parameters[name], (condition,))
         for name in layout.summed
         for condition, entry in layout.entries[name].items()
         if isinstance(entry, str)
     ]
-    return [*layout.slots, *whole]
+    return [*layout.free_values, *whole]
 
 
-def slot_draws(fit: Fit, slot: Slot, group: bool = False) -> xr.DataArray:
+def slot_draws(fit: Fit, free_value: FreeValue, group: bool = False) -> xr.DataArray:
     """One free value in natural units: [chain, draw, subject], or the group's [chain, draw]."""
-    values = fit.trace["posterior"].to_dataset()[slot.parameter.name + "_group" * group]
+    values = fit.trace["posterior"].to_dataset()[free_value.parameter.name + "_group" * group]
     if "condition" in values.dims:
-        return values.sel(condition=slot.conditions[0], drop=True)
+        return values.sel(condition=free_value.conditions[0], drop=True)
     return values
 
 
@@ -44,14 +44,16 @@ def hierarchy_draws(fit: Fit) -> dict[tuple[str, str], xr.DataArray]:
 def group_draws(fit: Fit) -> dict[tuple[str, str], xr.DataArray]:
     """The group's free values in natural units, by name and by the conditions served."""
     return {
-        (slot.parameter.name, served(fit, slot)): slot_draws(fit, slot, group=True)
-        for slot in fit.layout.slots
+        (free_value.parameter.name, served(fit, free_value)): slot_draws(
+            fit, free_value, group=True
+        )
+        for free_value in fit.layout.free_values
     }
 
 
-def served(result: Fit | MaximumLikelihood, slot: Slot) -> str:
+def served(result: Fit | MaximumLikelihood, free_value: FreeValue) -> str:
     """The conditions that share a value, or nothing if all do."""
-    return ", ".join(slot.conditions) * result.layout.varies(slot.parameter.name)
+    return ", ".join(free_value.conditions) * result.layout.varies(free_value.parameter.name)
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # A whole number may never change.
@@ -63,10 +65,12 @@ def posterior_table(fit: Fit) -> pd.DataFrame:
     for (name, label), variable in hierarchy_draws(fit).items():
         level = "effect" if name in effects else "hierarchy"
         rows.append((level, name, label, "", priors[name], variable))
-    for slot in subject_slots(fit.layout):
-        values = slot_draws(fit, slot).transpose("subject", ...).to_numpy()
+    for free_value in subject_slots(fit.layout):
+        values = slot_draws(fit, free_value).transpose("subject", ...).to_numpy()
         for subject, own in zip(fit.trials.subjects, values, strict=True):
-            rows.append(("subject", slot.parameter.name, served(fit, slot), subject, "", own))
+            rows.append(
+                ("subject", free_value.parameter.name, served(fit, free_value), subject, "", own)
+            )
     names = ["level", "parameter", "condition", "subject", "prior"]
     draws = np.array([row[-1] for row in rows])
     low, high = np.quantile(draws, [0.025, 0.975], axis=(1, 2))

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from observerzoo.errors import InputError
-from observerzoo.inference.results import Fit, MaximumLikelihood
 from observerzoo.models.hierarchy import single_subject_prior
-from observerzoo.models.layout import Slot
+from observerzoo.models.layout import FreeValue
 from observerzoo.models.priors import Prior
 from observerzoo.reports import style
 from observerzoo.reports.draws import (
@@ -20,6 +19,7 @@ from observerzoo.reports.draws import (
     slot_draws,
     subject_slots,
 )
+from observerzoo.results.fits import Fit, MaximumLikelihood
 
 MAX_PAIRED = 10
 _PAIRED_DRAWS = 500
@@ -36,50 +36,50 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
     ):
         raise InputError("The two results are of different models or data. Plot them one by one.")
     columns = 3 if len(subjects) <= 15 else 2 if len(subjects) <= 40 else 1
-    slots = subject_slots(layout)
-    figure, axes = style.panels(len(slots), columns, height=2.5)
+    free_values = subject_slots(layout)
+    figure, axes = style.panels(len(free_values), columns, height=2.5)
     mean, covariance = single_subject_prior(layout)
-    prior = layout.confine(mean + np.outer([-1.96, 1.96], covariance.diagonal() ** 0.5))
-    for one, slot, ends in zip_longest(axes, slots, prior.T):
-        if slot.parameter.link == "log":
+    prior = layout.to_bounds(mean + np.outer([-1.96, 1.96], covariance.diagonal() ** 0.5))
+    for one, free_value, ends in zip_longest(axes, free_values, prior.T):
+        if free_value.parameter.link == "log":
             one.set_yscale("log")
         if isinstance(result, Fit):
-            _intervals(one, result, slot)
+            _intervals(one, result, free_value)
         if maximum:
-            _maxima(one, maximum, slot, beside=isinstance(result, Fit))
-        conditions = served(result, slot)
+            _maxima(one, maximum, free_value, beside=isinstance(result, Fit))
+        conditions = served(result, free_value)
         title = f"condition {style.shortened(conditions)}" if conditions else "all conditions"
         if isinstance(result, Fit) and ends is not None:
-            low, high = slot.parameter.from_link(ends)
+            low, high = free_value.parameter.from_link(ends)
             title += f"\nprior: {low:.2g} to {high:.2g}"
             one.set_ylim(one.get_ylim())
             one.axhspan(low, high, color="0.93", zorder=0, label="95% of a subject's prior")
-        if slot.parameter.link == "log":
+        if free_value.parameter.link == "log":
             style.plain_log_ticks(one.yaxis)
         one.set_title(title, fontsize="medium")
-        one.set(xlabel="subject", ylabel=style.quantity(slot.parameter))
+        one.set(xlabel="subject", ylabel=style.quantity(free_value.parameter))
         style.name_ticks(one.xaxis, subjects, room=100 // columns, most=45 // columns)
     style.legend(figure, axes)
     figure.suptitle(style.shortened(result.name, 80))
     return figure
 
 
-def _intervals(axes: Axes, fit: Fit, slot: Slot) -> None:
+def _intervals(axes: Axes, fit: Fit, free_value: FreeValue) -> None:
     levels, sample = [0.025, 0.5, 0.975], ("chain", "draw")
-    low, middle, high = slot_draws(fit, slot).quantile(levels, sample).to_numpy()
+    low, middle, high = slot_draws(fit, free_value).quantile(levels, sample).to_numpy()
     error, label = [middle - low, high - middle], "median, 95% interval"
     axes.errorbar(range(len(middle)), middle, error, ls="", ms=4, label=label, **style.pen(0))
-    if slot.parameter.name in fit.layout.summed:
+    if free_value.parameter.name in fit.layout.summed:
         return
-    low, middle, high = slot_draws(fit, slot, group=True).quantile(levels).to_numpy()
+    low, middle, high = slot_draws(fit, free_value, group=True).quantile(levels).to_numpy()
     axes.axhspan(low, high, color=style.SKY, alpha=0.3, lw=0, label="group, 95% interval")
     axes.axhline(middle, color=style.SKY, lw=1, zorder=1)
 
 
-def _maxima(axes: Axes, maximum: MaximumLikelihood, slot: Slot, beside: bool) -> None:
-    values = maximum.estimates(slot).to_numpy()
+def _maxima(axes: Axes, maximum: MaximumLikelihood, free_value: FreeValue, beside: bool) -> None:
+    values = maximum.estimates(free_value).to_numpy()
     x, shown = np.arange(len(values)) + 0.25 * beside, values
-    if slot.parameter.link == "log":
+    if free_value.parameter.link == "log":
         # An estimate at a bound of 0 would leave the others no room on a log scale.
         shown = values.clip(axes.get_ylim()[0] / 10 if beside else np.nanmax(values) / 1e4)
     off = shown > values

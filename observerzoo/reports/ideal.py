@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from observerzoo.inference.performance import performance
 from observerzoo.models.observer import Observer
 from observerzoo.models.search import threshold
 from observerzoo.reports import ideal_figures as drawn
 from observerzoo.reports.ideal_figures import CORRECT
 from observerzoo.reports.photon_figure import photon_figure
 from observerzoo.reports.style import save
+from observerzoo.studies.performance import performance
 
 type Section = tuple[Figure, list[str]]
 

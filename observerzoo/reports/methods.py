@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from observerzoo.comparison.tables import Comparison
 from observerzoo.data.messages import counted
 from observerzoo.data.trials import Trials
-from observerzoo.inference import limits
-from observerzoo.inference.comparison import Comparison
 from observerzoo.reports.answer import listed
 from observerzoo.reports.standings import standings
+from observerzoo.results import limits
 
 REFERENCES = {
     "Bhardwaj 2013": "Bhardwaj M (2013). Visual decision making in the presence of stimulus and "

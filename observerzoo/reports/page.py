@@ -8,19 +8,19 @@ import pandas as pd
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
+from observerzoo.comparison.tables import Comparison, compare
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.files import write_csv
-from observerzoo.inference.comparison import Comparison, compare
-from observerzoo.inference.folder import saved_paths
-from observerzoo.inference.results import load, read_record
-from observerzoo.inference.workers import Workers
+from observerzoo.parallel.workers import Workers
 from observerzoo.reports import comparison_figures, curve_figures
 from observerzoo.reports.answer import answer, cautions
 from observerzoo.reports.markup import render, write_page
 from observerzoo.reports.methods import methods
 from observerzoo.reports.sections import Gallery, Section, model_section
+from observerzoo.results.fits import load, read_record
+from observerzoo.results.folder import saved_paths
 
 MAX_BYTES = 14_900_000
 FORMATS = ("pdf", "svg", "png")

@@ -8,8 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from observerzoo.errors import InputError
-from observerzoo.inference.performance import Performance
-from observerzoo.inference.rates import Point, margins, sample
+from observerzoo.likelihood.rates import Point, margins, sample
 from observerzoo.models.observer import Observer
 from observerzoo.reports.style import (
     BLACK,
@@ -24,6 +23,7 @@ from observerzoo.reports.style import (
     pen,
     shortened,
 )
+from observerzoo.studies.performance import Performance
 
 MAX_BOUNDARIES = 12
 _MOST_ROWS = 8

@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy.stats import poisson
 
-from observerzoo.inference.performance import performance
 from observerzoo.models.photons import map_criterion, posterior_high
 from observerzoo.reports.style import BLACK, BLUE, GREEN, GREY, RED, panels
+from observerzoo.studies.performance import performance
 
 
 def photon_figure(low_mean: float, high_mean: float) -> Figure:

@@ -7,8 +7,8 @@ import pandas as pd
 
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
-from observerzoo.inference.results import MaximumLikelihood
 from observerzoo.reports.draws import served
+from observerzoo.results.fits import MaximumLikelihood
 
 EP_TWINS = [(f"EP{n}", f"VP{n}") for n in range(1, 11)]
 PRECISION_TWINS = [(f"VP{n}", f"VP{n + 5}") for n in range(1, 6)]
@@ -131,10 +131,14 @@ def estimates(maxima: Mapping[str, MaximumLikelihood]) -> pd.DataFrame:
     rows = []
     for model, table in _TABLE_5_2.items():
         for name, values in table.items():
-            slots = [slot for slot in maxima[model].layout.slots if slot.parameter.name == name]
-            for slot, published in zip(slots, values, strict=True):
-                ours = maxima[model].estimates(slot)
-                labels = (model, name, served(maxima[model], slot))
+            free_values = [
+                free_value
+                for free_value in maxima[model].layout.free_values
+                if free_value.parameter.name == name
+            ]
+            for free_value, published in zip(free_values, values, strict=True):
+                ours = maxima[model].estimates(free_value)
+                labels = (model, name, served(maxima[model], free_value))
                 rows.append((*labels, *published, ours.mean(), ours.sem(), np.nanmedian(ours)))
     numbers = [f"{who}_{what}" for who in ("published", "our") for what in ("mean", "se", "median")]
     return pd.DataFrame(rows, columns=["model", "parameter", "condition", *numbers])

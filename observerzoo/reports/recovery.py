@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from observerzoo.inference.folder import locked
-from observerzoo.inference.recovery_results import Recovery
 from observerzoo.reports import recovery_figures as figures
 from observerzoo.reports.markup import write_page
 from observerzoo.reports.style import save
+from observerzoo.results.folder import locked
+from observerzoo.studies.recovery_results import Recovery
 
 
 def write_recovery_page(recovery: Recovery, folder: str | Path) -> Path:

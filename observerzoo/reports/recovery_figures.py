@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from observerzoo.inference.recovery_bands import rank_counts
-from observerzoo.inference.recovery_results import SIZE, Recovery
 from observerzoo.reports import style
+from observerzoo.studies.recovery_bands import rank_counts
+from observerzoo.studies.recovery_results import SIZE, Recovery
 
 METHODS = {"nuts": "posterior median and 90% interval", "mle": "maximum likelihood"}
 _MOST_POINTS = 300

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from observerzoo.comparison.tables import compare
 from observerzoo.data import download, read_trials
-from observerzoo.data.design import DISSERTATION_RHO
 from observerzoo.errors import InputError
-from observerzoo.inference.comparison import compare
+from observerzoo.experiment.design import DISSERTATION_RHO
 from observerzoo.inference.fitting import fit_all
-from observerzoo.inference.workers import Workers
+from observerzoo.parallel.workers import Workers
 from observerzoo.reports.findings import write_chapter_4, write_findings
 from observerzoo.reports.ideal import write_ideal_observer_figures
 from observerzoo.reports.page import report

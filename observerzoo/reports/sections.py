@@ -10,7 +10,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from observerzoo.inference.results import Fit, load
 from observerzoo.models.describe import describe
 from observerzoo.reports import curve_figures, style
 from observerzoo.reports.curves import GROUP, Curves, psychometric_curves
@@ -18,6 +17,7 @@ from observerzoo.reports.diagnostic_figures import accuracy, energy, ranks, trac
 from observerzoo.reports.draws import posterior_table
 from observerzoo.reports.estimate_figures import estimates, pairs, priors
 from observerzoo.reports.markup import embedded, render
+from observerzoo.results.fits import Fit, load
 
 _MISSING = 255
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from observerzoo.inference.comparison import Comparison
-from observerzoo.inference.scores import NATS
+from observerzoo.comparison.scores import NATS
+from observerzoo.comparison.tables import Comparison
 
 NAMES = {
     "log_evidence": "evidence",

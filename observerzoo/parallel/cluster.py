@@ -1,6 +1,6 @@
 """Send tasks to a Dask cluster whose workers share no disk with this process.
 
-Most of a task's bytes are large patches that earlier tasks had too. Each of those is sent once, as
+Most of a task's bytes are bulky objects that earlier tasks had too. Each of those is sent once, as
 a task of its own, and then stays on the cluster for as long as it lives here. Unlike scattered
 data, a task is made again if its worker is lost.
 """
@@ -20,7 +20,7 @@ from distributed import Client
 from threadpoolctl import threadpool_limits
 
 from observerzoo.errors import InputError
-from observerzoo.likelihood.patch import Patch
+from observerzoo.parallel.bulky import Bulky
 
 _CONNECTING_SECONDS = 10
 _LARGE_BYTES = 200_000
@@ -28,10 +28,10 @@ _LARGE_BYTES = 200_000
 
 @dataclass(frozen=True)
 class Task:
-    """Behaves as a future. Its result may refer to the `patches` that were sent with it."""
+    """Behaves as a future. Its result may refer to the `bulky` that were sent with it."""
 
     future: Any
-    patches: list[Patch]
+    bulky: list[Bulky]
 
     def add_done_callback(self, callback: Callable[[Any], None]) -> None:
         self.future.add_done_callback(callback)
@@ -44,7 +44,7 @@ class Task:
         return self.future.status in ("cancelled", "lost")
 
     def result(self) -> Any:
-        return _Unpacker(self.future.result(), self.patches).load()
+        return _Unpacker(self.future.result(), self.bulky).load()
 
 
 class Cluster:
@@ -56,7 +56,7 @@ class Cluster:
                 f"No Dask scheduler answers at {address}. Start one, or leave out "
                 "--scheduler to use this machine's cores."
             ) from error
-        self._sent, self._lock = WeakKeyDictionary[Patch, Any](), threading.Lock()
+        self._sent, self._lock = WeakKeyDictionary[Bulky, Any](), threading.Lock()
 
     @property
     def threads(self) -> int:
@@ -67,41 +67,41 @@ class Cluster:
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Task:
         # As bytes, the arguments are safe from Dask's search of them for keys and nested tasks.
-        task = pack((function, arguments), patches := list[Patch]())
+        task = pack((function, arguments), bulky := list[Bulky]())
         with self._lock:
-            new = [patch for patch in patches if patch not in self._sent]
+            new = [item for item in bulky if item not in self._sent]
             sent = self._client.map(bytes, list(map(pickle.dumps, new)), pure=False, priority=1)
             self._sent.update(zip(new, sent, strict=True))
-            held = [self._sent[patch] for patch in patches]
-        return Task(self._client.submit(_on_worker, _version(), task, *held, pure=False), patches)
+            held = [self._sent[item] for item in bulky]
+        return Task(self._client.submit(_on_worker, _version(), task, *held, pure=False), bulky)
 
 
-def pack(content: Any, patches: list[Patch], extend: bool = True) -> bytes:
-    """Pickle, with each of `patches` as its place there. With `extend`, large ones join them."""
-    _Packer(file := BytesIO(), patches, extend).dump(content)
+def pack(content: Any, bulky: list[Bulky], extend: bool = True) -> bytes:
+    """Pickle, with each of `bulky` as its place there. With `extend`, large ones join them."""
+    _Packer(file := BytesIO(), bulky, extend).dump(content)
     return file.getvalue()
 
 
 class _Packer(cloudpickle.Pickler):
-    def __init__(self, file: BytesIO, patches: list[Patch], extend: bool) -> None:
+    def __init__(self, file: BytesIO, bulky: list[Bulky], extend: bool) -> None:
         super().__init__(file)
-        self.patches, self.extend = patches, extend
+        self.bulky, self.extend = bulky, extend
 
     def persistent_id(self, item: Any) -> int | None:
-        if not isinstance(item, Patch) or item.coefficients.nbytes < _LARGE_BYTES:
+        if not isinstance(item, Bulky) or item.nbytes < _LARGE_BYTES:
             return None
-        if self.extend and item not in self.patches:
-            self.patches.append(item)
-        return self.patches.index(item) if item in self.patches else None
+        if self.extend and item not in self.bulky:
+            self.bulky.append(item)
+        return self.bulky.index(item) if item in self.bulky else None
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, packed: bytes, patches: list[Patch]) -> None:
+    def __init__(self, packed: bytes, bulky: list[Bulky]) -> None:
         super().__init__(BytesIO(packed))
-        self.patches = patches
+        self.bulky = bulky
 
-    def persistent_load(self, place: int) -> Patch:
-        return self.patches[place]
+    def persistent_load(self, place: int) -> Bulky:
+        return self.bulky[place]
 
 
 @cache
@@ -115,11 +115,11 @@ def _on_worker(expected: str, task: bytes, *held: bytes) -> bytes:
             f"A worker has observerzoo {_version()}, and this machine {expected}. "
             "Install the same version on both."
         )
-    patches = list(map(pickle.loads, held))
-    function, arguments = _Unpacker(task, patches).load()
+    bulky = list(map(pickle.loads, held))
+    function, arguments = _Unpacker(task, bulky).load()
     # After loading, which imports the libraries that have threads to limit.
     _one_thread(function.__module__)
-    return pack(function(*arguments), patches, extend=False)
+    return pack(function(*arguments), bulky, extend=False)
 
 
 @cache

@@ -10,16 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from observerzoo.files import write_csv
-from observerzoo.inference import comparison_text, factors, group_selection, refitting
-from observerzoo.inference.criteria import (
+from observerzoo.comparison import factors, refitting
+from observerzoo.comparison import text as comparison_text
+from observerzoo.comparison.criteria import (
     Criterion,
     criteria,
     differences,
     pareto_counts,
     stacking_weights,
 )
-from observerzoo.inference.scores import Scores, gather
+from observerzoo.comparison.scores import Scores, gather
+from observerzoo.files import write_csv
+from observerzoo.inference import group_selection
 from observerzoo.models.rule import Rule
 
 SUMMARY = ["model", "elpd_loo", "elpd_loo_se", "log_evidence", "log_evidence_se", "converged"]

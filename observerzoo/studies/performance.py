@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.design import require_count
 from observerzoo.errors import InputError
-from observerzoo.inference.performance_grid import grid_points, read_grid
-from observerzoo.inference.rates import REPLICATES, rates
+from observerzoo.likelihood.rates import REPLICATES, rates, rounded_draws
 from observerzoo.models.observer import Observer
+from observerzoo.models.performance_grid import grid_points, read_grid
 from observerzoo.models.photons import map_criterion
 from observerzoo.models.signal_detection import sensitivity
 from observerzoo.models.zoo import observer
 
 DRAWS = 1 << 17
-MAX_DRAWS = 1 << 24
 MAX_DECISIONS = 1 << 34
 
 
@@ -69,13 +67,6 @@ def performance(
     outcomes = _outcomes(chosen, table, rates(chosen, points, draws, seed))
     varied = tuple(name for name, values in grid.items() if len(values) > 1)
     return Performance(chosen, table.assign(**outcomes), varied, tuple(outcomes), points)
-
-
-def rounded_draws(draws: int) -> int:
-    require_count("draws", draws)
-    if draws > MAX_DRAWS:
-        raise InputError(f"draws is {draws:,}; the limit is {MAX_DRAWS:,}.")
-    return max(1 << (int(draws) - 1).bit_length(), 16 * REPLICATES)
 
 
 def _outcomes(chosen: Observer, table: pd.DataFrame, said: np.ndarray) -> dict[str, Any]:

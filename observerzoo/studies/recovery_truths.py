@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from observerzoo.data import read_parameters
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.inference.folder import result_path
-from observerzoo.inference.results import Fit, Result, load
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import from_table, rows_for, typical_values
+from observerzoo.results.fits import Fit, Result, load
+from observerzoo.results.folder import result_path
 
 type Array = NDArray[np.float64]
 
@@ -25,9 +25,9 @@ _POSTERIOR_DRAWS = 200
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """`linked` is [subject, slot]. The group's values and the latents exist only for the prior."""
+    """`linked` is [subject, value]. The group's values and the latents exist only for the prior."""
 
-    linked: Array
+    link_values: Array
     group: Array | None = None
     latent: Array | None = None
 
@@ -35,7 +35,7 @@ class Truth:
 def draw_truth(
     layout: Layout, trials: Trials, source: str | Array, rng: np.random.Generator
 ) -> Truth:
-    """`source` is "prior", "typical", or link-scale values [draw, subject, slot] to choose from."""
+    """`source` is "prior", "typical", or link-scale values [draw, subject, value] to choose from."""
     count = len(trials.subjects)
     if not isinstance(source, str):
         people = source[rng.integers(len(source))]
@@ -49,10 +49,10 @@ def draw_truth(
     pairs = list(zip(terms, values, strict=True))
     mean = sum(np.tensordot(v, t.pattern, 1) for t, v in pairs if not t.is_scale)
     covariance: Any = sum(np.tensordot(v**2, t.pattern, 1) for t, v in pairs if t.is_scale)
-    noise = rng.standard_normal((count, len(layout.slots))) @ np.linalg.cholesky(covariance).T
+    noise = rng.standard_normal((count, len(layout.free_values))) @ np.linalg.cholesky(covariance).T
     if not prior:
-        return Truth(layout.confine(typical_values(layout) + noise))
-    return Truth(layout.confine(mean + noise), np.concatenate(values), mean + noise)
+        return Truth(layout.to_bounds(typical_values(layout) + noise))
+    return Truth(layout.to_bounds(mean + noise), np.concatenate(values), mean + noise)
 
 
 def read_source(layout: Layout, trials: Trials, parameters: Any) -> str | Array:
@@ -73,11 +73,15 @@ def read_source(layout: Layout, trials: Trials, parameters: Any) -> str | Array:
     else:
         table = parameters.parameters if isinstance(parameters, Result) else parameters  # type: ignore[attr-defined]
         values = _from_rows(layout, trials, read_parameters(table))[None]
-    return values.clip(*np.array([slot.parameter.link_bounds for slot in layout.slots]).T)
+    return values.clip(
+        *np.array([free_value.parameter.link_bounds for free_value in layout.free_values]).T
+    )
 
 
 def _from_posterior(layout: Layout, fit: Fit) -> Array:
-    wanted, found = ([one.label(slot) for slot in one.slots] for one in (layout, fit.layout))
+    wanted, found = (
+        [one.label(free_value) for free_value in one.free_values] for one in (layout, fit.layout)
+    )
     if wanted != found:
         raise InputError(
             f"The fit of {fit.name} has the values {'; '.join(found)}, but this design needs "
@@ -85,9 +89,11 @@ def _from_posterior(layout: Layout, fit: Fit) -> Array:
         )
     draws = fit.thinned(_POSTERIOR_DRAWS)
     columns = [
-        slot.parameter.to_link(own[slot.parameter.name].transpose("point", "subject").to_numpy())
-        for slot in layout.slots
-        for own in [draws.sel(condition=slot.conditions[0])]
+        free_value.parameter.to_link(
+            own[free_value.parameter.name].transpose("point", "subject").to_numpy()
+        )
+        for free_value in layout.free_values
+        for own in [draws.sel(condition=free_value.conditions[0])]
     ]
     return np.stack(columns, axis=-1)
 
@@ -100,16 +106,19 @@ def _from_rows(layout: Layout, trials: Trials, table: pd.DataFrame) -> Array:
         # What that warns of is refused below.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             given = {key[1]: own for key, own in from_table(layout, one, rows)[1].items()}
-        linked = np.array(
-            [s.parameter.to_link(given[s.conditions[0]][s.parameter.name]) for s in layout.slots]
+        link_values = np.array(
+            [
+                s.parameter.to_link(given[s.conditions[0]][s.parameter.name])
+                for s in layout.free_values
+            ]
         )
         for condition, own in given.items():
-            for name, value in layout.values(linked, condition).items():
+            for name, value in layout.values(link_values, condition).items():
                 if not np.isclose(own[name], value, rtol=1e-3):
                     raise InputError(
                         f"{layout.observer.name} does not allow {name} = {own[name]:g} for subject "
                         f"{label} in condition {condition}. Give values that it can recover; "
                         "--simulate-with changes a fixed one."
                     )
-        people.append(linked)
+        people.append(link_values)
     return np.array(people)

@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from observerzoo.data.design import require_count
 from observerzoo.data.trials import Trials
 from observerzoo.errors import FitFailure, InputError
-from observerzoo.inference.assembly import describe_analysis
-from observerzoo.inference.recovery_designs import designs
-from observerzoo.inference.recovery_folder import RecoveryFolder
-from observerzoo.inference.recovery_results import FORMAT, Recovery
-from observerzoo.inference.recovery_study import analyse, batch_size, coarse_tables, simulate_study
-from observerzoo.inference.recovery_truths import read_source
-from observerzoo.inference.workers import Workers
+from observerzoo.experiment.design import require_count
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.zoo import observers
+from observerzoo.parallel.workers import Workers
+from observerzoo.results.record import describe_analysis
+from observerzoo.studies.recovery_designs import designs
+from observerzoo.studies.recovery_folder import RecoveryFolder
+from observerzoo.studies.recovery_results import FORMAT, Recovery
+from observerzoo.studies.recovery_study import analyse, batch_size, coarse_tables, simulate_study
+from observerzoo.studies.recovery_truths import read_source
 
 MAX_STUDIES, MAX_FITS = 5_000, 100_000
 _METHODS = {"nuts": ("nuts",), "mle": ("mle",), "both": ("nuts", "mle")}
@@ -155,7 +155,7 @@ def _prepare(
 ) -> _Model:
     fitted = Layout.of(observer, stimuli)
     simulated = Layout.of(observer.variant(**wrong), stimuli) if wrong else fitted
-    if simulated.slots != fitted.slots:
+    if simulated.free_values != fitted.free_values:
         raise InputError(
             f"--simulate-with gives other numbers to parameters that {observer.name} holds fixed. "
             f"Its free ones are {', '.join(fitted.free)}."

@@ -12,9 +12,9 @@ import xarray as xr
 
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.inference.folder import natural_key, saved_paths
-from observerzoo.inference.results import Fit, MaximumLikelihood, Result, read_record
 from observerzoo.models.layout import Layout
+from observerzoo.results.fits import Fit, MaximumLikelihood, Result, read_record
+from observerzoo.results.folder import natural_key, saved_paths
 
 NATS = {
     "log_evidence": 1.0,

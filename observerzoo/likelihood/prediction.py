@@ -10,17 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from observerzoo.data import read_parameters, read_trials
-from observerzoo.data.task_designs import design_for
 from observerzoo.data.tasks import TASKS
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.inference.workers import Workers
+from observerzoo.experiment.task_designs import design_for
 from observerzoo.likelihood.cells import Cell, split
 from observerzoo.likelihood.draws import generator
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.parameter_table import from_table, rows_for, to_table, typical_values
 from observerzoo.models.zoo import observer
+from observerzoo.parallel.workers import Workers
 
 type Array = NDArray[np.float64]
 

@@ -70,7 +70,7 @@ def _with_images(trials: pd.DataFrame, name: str, pixels_per_degree: float) -> p
 
 
 def _write_images(trials: Iterable[dict[str, Any]], folder: Path) -> None:
-    from observerzoo.data.displays import draw_display
+    from observerzoo.experiment.displays import draw_display
 
     for trial in trials:
         for name in {trial["image_file"], trial["review_image_file"]}:

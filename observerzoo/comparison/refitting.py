@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 
+from observerzoo.comparison.scores import Scores
 from observerzoo.errors import InputError
 from observerzoo.files import replacing
-from observerzoo.inference.results import load
-from observerzoo.inference.scores import Scores
 from observerzoo.models.layout import Layout
 from observerzoo.models.rule import Rule
+from observerzoo.results.fits import load
 
 FORMAT = 1
 KINDS = ("leave_subject_out", "prior_sensitivity")
@@ -64,9 +64,9 @@ def refit(
     if not wanted:
         return found
 
-    from observerzoo.inference import refits
+    from observerzoo.comparison import refits
     from observerzoo.inference.sampling import sample_posterior
-    from observerzoo.inference.workers import Workers
+    from observerzoo.parallel.workers import Workers
 
     with Workers(**working) as workers:
         for one, layout in wanted:

@@ -51,7 +51,7 @@ class Workers:
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1))
             if self.scheduler:
-                from observerzoo.inference.cluster import Cluster
+                from observerzoo.parallel.cluster import Cluster
 
                 self._pool: Any = stack.enter_context(closing(Cluster(self.scheduler)))
                 stack.enter_context(warnings.catch_warnings())

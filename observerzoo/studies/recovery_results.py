@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from observerzoo.inference.recovery_bands import CONFIDENCE, RANK_DRAWS, Counts, band, rank_counts
-from observerzoo.inference.scores import NATS
+from observerzoo.comparison.scores import NATS
+from observerzoo.studies.recovery_bands import CONFIDENCE, RANK_DRAWS, Counts, band, rank_counts
 
 FORMAT = 1
 TABLES = ("scores", "estimates", "ranks", "accuracy", "confusion", "chances", "calibration")

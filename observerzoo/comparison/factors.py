@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
+from observerzoo.comparison.criteria import Criterion
+from observerzoo.comparison.scores import Scores
 from observerzoo.inference import group_selection
-from observerzoo.inference.criteria import Criterion
-from observerzoo.inference.scores import Scores
 
 _KEYS = ["factor", "criterion", "level"]
 _COLUMNS = ["n_models", "balanced", "best_model", "value", "difference", "mcse", "se_subject"]

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from observerzoo.data import read_trials
-from observerzoo.data.design import require_count, require_room
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.inference.prediction import default_design
+from observerzoo.experiment.design import require_count, require_room
+from observerzoo.likelihood.prediction import default_design
 from observerzoo.models.observer import Observer
 
 type Sizes = int | Sequence[int] | None

@@ -15,11 +15,11 @@ from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.files import replacing
-from observerzoo.inference import limits
-from observerzoo.models.layout import Layout, Slot
+from observerzoo.models.layout import FreeValue, Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.records import from_record
 from observerzoo.models.rule import Rule
+from observerzoo.results import limits
 
 FORMAT = 1
 
@@ -73,8 +73,8 @@ class Result:
 
     def predict(self, trials: Any, *, seed: int = 0) -> NDArray[np.float64]:
         """P(say present) on any trials of the fitted subjects and conditions."""
-        from observerzoo.inference.prediction import DRAWS, probabilities
         from observerzoo.likelihood.cells import split
+        from observerzoo.likelihood.prediction import DRAWS, probabilities
 
         trials = read_trials(trials, require_response=False)
         for kind in ("subjects", "conditions"):
@@ -86,7 +86,7 @@ class Result:
         values = []
         for cell in cells:
             fitted = points.sel(subject=cell.subject, condition=cell.condition)
-            own = self.layout.values(np.zeros(len(self.layout.slots)), cell.condition)
+            own = self.layout.values(np.zeros(len(self.layout.free_values)), cell.condition)
             own |= {name: fitted[name].to_numpy() for name in self.layout.estimated}
             if np.isnan(np.hstack(list(own.values()))).any():
                 raise InputError(
@@ -218,10 +218,10 @@ class MaximumLikelihood(Result):
         table = table.dropna(how="all").reset_index()
         return table.assign(model=self.name)[["model", *table]]
 
-    def estimates(self, slot: Slot) -> pd.Series:
+    def estimates(self, free_value: FreeValue) -> pd.Series:
         """By subject; NaN for one who had no trials in the conditions that the value serves."""
-        values = self.trace["estimates"].to_dataset()[slot.parameter.name]
-        return values.sel(condition=list(slot.conditions)).max("condition").to_series()
+        values = self.trace["estimates"].to_dataset()[free_value.parameter.name]
+        return values.sel(condition=list(free_value.conditions)).max("condition").to_series()
 
     def summary(self) -> pd.DataFrame:
         table = self.table.drop(columns=["model", "n_trials"]).round(1)

@@ -9,21 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from observerzoo.data.trials import Trials
-from observerzoo.inference import limits
 from observerzoo.inference.assembly import fit_subjects
 from observerzoo.inference.evidence import correction, table_evidence
 from observerzoo.inference.loo import LOO_DRAWS, pointwise
-from observerzoo.inference.prediction import respond
-from observerzoo.inference.recovery_bands import RANK_DRAWS
-from observerzoo.inference.recovery_truths import Truth, draw_truth
 from observerzoo.inference.sampling import Sampled, sample_posterior, spaced
-from observerzoo.inference.workers import Serial, Workers
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import split
 from observerzoo.likelihood.draws import generator
 from observerzoo.likelihood.placement import whole_grid
+from observerzoo.likelihood.prediction import respond
 from observerzoo.likelihood.table import Table, coarse_patches
 from observerzoo.models.layout import Layout
+from observerzoo.parallel.workers import Serial, Workers
+from observerzoo.results import limits
+from observerzoo.studies.recovery_bands import RANK_DRAWS
+from observerzoo.studies.recovery_truths import Truth, draw_truth
 
 type Array = NDArray[np.float64]
 
@@ -51,7 +51,9 @@ def simulate_study(
     name = layout.observer.name
     rng = generator("study", name, len(stimuli.subjects), len(stimuli), index, seed)
     truth, subjects = draw_truth(layout, stimuli, source, rng), split(layout, stimuli).values()
-    values = [c.values(own) for cs, own in zip(subjects, truth.linked, strict=True) for c in cs]
+    values = [
+        c.values(own) for cs, own in zip(subjects, truth.link_values, strict=True) for c in cs
+    ]
     response = respond([cell for cells in subjects for cell in cells], values, rng)
     trials = Trials(stimuli.table.assign(response=response))
     return Study(name, index, int(rng.integers(1 << 62)), truth, trials)
@@ -99,22 +101,22 @@ def analyse(
         if kind == "calibration":
             ranks = _ranks(layout, sampled, study)
         if own:
-            draws = _natural(layout, layout.confine(sampled.run.flat("latent")))
+            draws = _natural(layout, layout.to_bounds(sampled.run.flat("latent")))
             ends = np.quantile(draws, [0.5, (1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
             estimates += _rows(layout, study, "nuts", ends)
     if "mle" in methods:
         result = fit_subjects(layout, study.trials, study.seed, workers, tables)
         scores |= result.table[["log_likelihood", "aic", "bic"]].sum().to_dict()
         if own:
-            points = np.column_stack(list(map(result.estimates, layout.slots)))
+            points = np.column_stack(list(map(result.estimates, layout.free_values)))
             estimates += _rows(layout, study, "mle", points[None])
     return {"scores": scores, "estimates": estimates, "ranks": ranks}
 
 
 def _bayesian_scores(layout: Layout, sampled: Sampled, seed: int) -> dict[str, float]:
     posterior, run = sampled.posterior, sampled.run
-    linked = layout.confine(run.flat("latent")[spaced(run, LOO_DRAWS)]).swapaxes(0, 1)
-    parts = map(pointwise, [s.table for s in posterior.subjects], linked, sampled.checks)
+    link_values = layout.to_bounds(run.flat("latent")[spaced(run, LOO_DRAWS)]).swapaxes(0, 1)
+    parts = map(pointwise, [s.table for s in posterior.subjects], link_values, sampled.checks)
     evidence = table_evidence(posterior, run, seed) + correction(sampled.checks)
     return {
         "elpd_loo": float(sum(cell.sum() for part in parts for cell in part.elpd)),
@@ -123,20 +125,23 @@ def _bayesian_scores(layout: Layout, sampled: Sampled, seed: int) -> dict[str, f
     }
 
 
-def _natural(layout: Layout, linked: Array) -> Array:
-    columns = [slot.parameter.from_link(linked[..., i]) for i, slot in enumerate(layout.slots)]
+def _natural(layout: Layout, link_values: Array) -> Array:
+    columns = [
+        free_value.parameter.from_link(link_values[..., i])
+        for i, free_value in enumerate(layout.free_values)
+    ]
     return np.stack(columns, axis=-1)
 
 
 def _rows(layout: Layout, study: Study, method: str, found: Array) -> list[dict[str, Any]]:
-    """`found` is [the estimate and any interval's ends, subject, slot], in natural units."""
-    truth = _natural(layout, study.truth.linked)
+    """`found` is [the estimate and any interval's ends, subject, value], in natural units."""
+    truth = _natural(layout, study.truth.link_values)
     return [
-        {"method": method, "subject": subject, "parameter": layout.label(slot)}
-        | {"link": slot.parameter.link, "truth": truth[i, j]}
+        {"method": method, "subject": subject, "parameter": layout.label(free_value)}
+        | {"link": free_value.parameter.link, "truth": truth[i, j]}
         | dict(zip(("estimate", "low", "high"), found[:, i, j], strict=False))
         for i, subject in enumerate(study.trials.subjects)
-        for j, slot in enumerate(layout.slots)
+        for j, free_value in enumerate(layout.free_values)
     ]
 
 
@@ -147,20 +152,20 @@ def _ranks(layout: Layout, sampled: Sampled, study: Study) -> dict[str, int]:
     """
     run, truth, posterior = sampled.run, study.truth, sampled.posterior
     assert truth.latent is not None
-    kept, chosen = spaced(run, RANK_DRAWS), study.index % len(truth.linked)
+    kept, chosen = spaced(run, RANK_DRAWS), study.index % len(truth.link_values)
     latent = np.concatenate([truth.latent[None], run.flat("latent")[kept]])
-    pairs = zip(posterior.subjects, layout.confine(latent).swapaxes(0, 1), strict=True)
+    pairs = zip(posterior.subjects, layout.to_bounds(latent).swapaxes(0, 1), strict=True)
     log_likelihood = sum(_log_likelihood(subject.table, own) for subject, own in pairs)
     group = np.vstack([truth.group, run.flat("group")[kept]])  # type: ignore[list-item]
     values = np.column_stack([log_likelihood, latent[:, chosen], group])
-    names = ["log_likelihood", *map(layout.label, layout.slots)]
+    names = ["log_likelihood", *map(layout.label, layout.free_values)]
     for term in posterior.terms:
         names += [f"{term.name}[{label}]" for label in term.labels] or [term.name]
     return dict(zip(names, (values[1:] < values[0]).sum(0).tolist(), strict=True))
 
 
-def _log_likelihood(table: Table, linked: Array) -> Any:
+def _log_likelihood(table: Table, link_values: Array) -> Any:
     """By direct simulation, with the same draws at every point. A closed form needs none."""
     if table.cells[0].exact:
-        return table.log_likelihood(linked)[0]
-    return direct.compare(table.cells, linked, ("ranks", table.seed), _RANK_SIMULATIONS)
+        return table.log_likelihood(link_values)[0]
+    return direct.compare(table.cells, link_values, ("ranks", table.seed), _RANK_SIMULATIONS)

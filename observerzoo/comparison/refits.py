@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from observerzoo.inference import limits
 from observerzoo.inference.bridging import log_ratio_of_constants
 from observerzoo.inference.evidence import Estimate, correction, table_evidence
 from observerzoo.inference.mixture import Mixture
 from observerzoo.inference.nuts import Run, sample
 from observerzoo.inference.posterior import Posterior
 from observerzoo.inference.sampling import PILOT, Sampled, converge, settle
-from observerzoo.inference.workers import Workers
 from observerzoo.likelihood.draws import generator
+from observerzoo.parallel.workers import Workers
+from observerzoo.results import limits
 
 type Array = NDArray[np.float64]
 

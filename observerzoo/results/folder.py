@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from observerzoo.errors import InputError
 from observerzoo.files import write_csv
-from observerzoo.inference.results import MaximumLikelihood, Result, holds, load, read_record
+from observerzoo.results.fits import MaximumLikelihood, Result, holds, load, read_record
 
 _TABLES = ("mle.csv", "mle_parameters.csv")
 _HDF5 = b"\x89HDF\r\n\x1a\n"

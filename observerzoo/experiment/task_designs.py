@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.design import make_design, require_count, require_room
 from observerzoo.data.reader import read_trials
 from observerzoo.data.tasks import Task
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
+from observerzoo.experiment.design import make_design, require_count, require_room
 
 STIMULI: dict[str, Any] = {
     "low_mean": 4.0,

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import LinearConstraint, minimize
 
-from observerzoo.inference.scores import MONTE_CARLO, NATS, Scores
+from observerzoo.comparison.scores import MONTE_CARLO, NATS, Scores
 
 type Array = NDArray[np.float64]
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from observerzoo.comparison.scores import Scores
 from observerzoo.data.messages import counted, printable
-from observerzoo.inference.scores import Scores
 
 if TYPE_CHECKING:
-    from observerzoo.inference.comparison import Comparison
+    from observerzoo.comparison.tables import Comparison
 
 WIDTH = 100
 _TITLES = {

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.design import make_design, require_count
 from observerzoo.data.trials import Trials
+from observerzoo.experiment.design import make_design, require_count
 
 GABOR_SD = 0.26  # Degrees of visual angle, as is the radius.
 _RADIUS = 3.2

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 from scipy.stats import qmc
 
+from observerzoo.errors import InputError
+from observerzoo.experiment.design import require_count
 from observerzoo.likelihood.draws import (
     PRECISION_LEVELS,
     generator,
@@ -24,6 +26,8 @@ type Point = Mapping[str, Any]
 
 REPLICATES = 16
 """Independently scrambled Sobol sets. Their scatter is the Monte Carlo error."""
+
+MAX_DRAWS = 1 << 24
 
 _CHUNK = 1 << 17
 
@@ -157,3 +161,10 @@ def _relative_precisions(distribution: str, ratio: float) -> NDArray[np.float32]
     table, row = precision_quantiles(distribution), float(quantile_row(ratio))
     below = min(int(row), len(table) - 2)
     return table[below] + (row - below) * (table[below + 1] - table[below])
+
+
+def rounded_draws(draws: int) -> int:
+    require_count("draws", draws)
+    if draws > MAX_DRAWS:
+        raise InputError(f"draws is {draws:,}; the limit is {MAX_DRAWS:,}.")
+    return max(1 << (int(draws) - 1).bit_length(), 16 * REPLICATES)

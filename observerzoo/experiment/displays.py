@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from observerzoo.data.schedule import GABOR_SD
+from observerzoo.experiment.schedule import GABOR_SD
 
 _CYCLES_PER_DEGREE = 2.67
 _REACH = 4 * GABOR_SD  # Beyond this a patch is fainter than one grey level.

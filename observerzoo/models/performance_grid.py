@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from observerzoo.data.design import DISSERTATION_RHO
 from observerzoo.data.orientations import MAX_SET_SIZE
-from observerzoo.data.task_designs import STIMULI
 from observerzoo.data.tasks import MAX_PHOTONS
 from observerzoo.errors import InputError
+from observerzoo.experiment.design import DISSERTATION_RHO
+from observerzoo.experiment.task_designs import STIMULI
 from observerzoo.models.layout import IDENTICAL, Layout
 from observerzoo.models.observer import Observer, check_number
 from observerzoo.models.parameter_table import typical_values
@@ -92,10 +92,10 @@ def grid_points(observer: Observer, grid: Mapping[str, list[float]]) -> list[dic
     rhos = sorted(grid.get("rho", [0.0]))
     sigma_s = float(np.median(grid.get("sigma_s", 1.0)))
     layout = Layout(observer, {str(rho): rho > IDENTICAL for rho in rhos}, sigma_s)
-    linked, defaults = typical_values(layout), {}
+    link_values, defaults = typical_values(layout), {}
     for rho in rhos:
         own = {name: layout.parameters[name].typical for name in layout.summed}
-        own |= layout.values(linked, str(rho))
+        own |= layout.values(link_values, str(rho))
         for name in own.keys() & _SAFEGUARDS:
             # These defaults serve likelihoods, and are no part of what an observer can achieve.
             if name in layout.free or own[name] == layout.parameters[name].default:

@@ -6,8 +6,8 @@ from typing import Any
 
 from observerzoo.errors import InputError
 from observerzoo.files import replacing, write_csv
-from observerzoo.inference.folder import locked
-from observerzoo.inference.recovery_results import FORMAT, TABLES, Recovery
+from observerzoo.results.folder import locked
+from observerzoo.studies.recovery_results import FORMAT, TABLES, Recovery
 
 _OUTPUTS = (*(f"{name}.csv" for name in TABLES), "recovery.html", "figures/recovery-*.png")
 _WRITTEN = (*_OUTPUTS, "recovery.json", "studies/*.json")

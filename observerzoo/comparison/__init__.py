@@ -1,0 +1,1 @@
+"""Tables of models and factors, by every criterion that their fits allow."""

@@ -1,0 +1,1 @@
+"""Designs, schedules and stimuli, and the experiment that shows them."""

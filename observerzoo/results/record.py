@@ -1,0 +1,62 @@
+"""What a result says of itself: its model, data, seed and versions."""
+
+import hashlib
+import json
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from observerzoo.data.trials import Trials
+from observerzoo.errors import InputError
+from observerzoo.likelihood.program import rule_hash
+from observerzoo.models.hierarchy import group_terms
+from observerzoo.models.layout import Layout
+from observerzoo.models.records import is_built_in, to_record
+from observerzoo.models.zoo import DISSERTATION
+from observerzoo.results.fits import FORMAT
+
+
+def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) -> dict[str, Any]:
+    """A result's record, as far as it is known beforehand. `analysis` hashes what decides it."""
+    observer = layout.observer
+    layout.require_fit_to(trials)
+    if not layout.free_values:
+        kind = "continuous " * bool(layout.summed)
+        raise InputError(f"{observer.name} has no free {kind}parameter in this design.")
+    terms = group_terms(layout, trials)
+    record = {
+        "method": method,
+        "observer": to_record(observer),
+        "rule_hash": None if is_built_in(observer.rule) else rule_hash(observer.rule),
+        "priors": {term.name: str(term.prior) for term in terms},
+        "data": trials.fingerprint,
+        "seed": seed,
+    }
+    digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
+    digest.update(np.concatenate([t.pattern.ravel() for t in terms]).round(9).tobytes())
+    twins = [
+        name
+        for name, other in DISSERTATION.items()
+        if name != observer.name and Layout.of(other, trials).structure == layout.structure
+    ]
+    packages = ("observerzoo", "pymc", "nutpie", "arviz", "numba", "numpy", "scipy")
+    return record | {
+        "format": FORMAT,
+        "rule_answers": observer.rule.answers(),
+        "analysis": digest.hexdigest(),
+        "versions": {package: version(package) for package in packages},
+        "notes": [f"This design cannot tell {observer.name} from {', '.join(twins)}."] * bool(twins)
+        + _confounds(layout, trials),
+    }
+
+
+def _confounds(layout: Layout, trials: Trials) -> list[str]:
+    both = {"mean_precision", "noise_correlation"} <= set(layout.free)
+    equal = layout.observer.precision == "equal"
+    if trials.task.name == "mean_orientation" and both and equal and not np.ptp(trials.set_size):
+        return [
+            "With one set size N, these data tell only (1 + (N − 1) noise_correlation) / "
+            "mean_precision. Vary the set size, or fix noise_correlation."
+        ]
+    return []

@@ -1,0 +1,1 @@
+"""Simulated studies: recovery, calibration, planning and ideal performance."""

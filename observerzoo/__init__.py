@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from observerzoo.models.parameters import Parameter as Parameter
     from observerzoo.models.rule import rule as rule
     from observerzoo.models.zoo import observer as observer
+    from observerzoo.reports.dissertation.reproduction import reproduce as reproduce
     from observerzoo.reports.page import report as report
-    from observerzoo.reports.reproduction import reproduce as reproduce
     from observerzoo.results.fits import load as load
     from observerzoo.studies.performance import performance as performance
     from observerzoo.studies.recovery import recover as recover
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "compare": "comparison.tables",
     "report": "reports.page",
-    "reproduce": "reports.reproduction",
+    "reproduce": "reports.dissertation.reproduction",
     "recover": "studies.recovery",
     "performance": "studies.performance",
     "check_rule": "likelihood.checker",

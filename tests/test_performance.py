@@ -10,7 +10,7 @@ from observerzoo.cli import app
 from observerzoo.likelihood.eager import decisions
 from observerzoo.models.search import largest_ratio, threshold
 from observerzoo.models.zoo import RULES
-from observerzoo.reports import ideal
+from observerzoo.reports.dissertation import ideal
 
 
 def correct(model, **given):

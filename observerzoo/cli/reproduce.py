@@ -19,7 +19,7 @@ def reproduce(
     cores: Cores = None,
 ) -> None:
     """Redo the study of Bhardwaj (2013): 20 models, its figures, LOO and Bayes factors."""
-    from observerzoo.reports import reproduction
+    from observerzoo.reports.dissertation import reproduction
 
     readme = reproduction.reproduce(
         data, out=out, overwrite=overwrite, scheduler=scheduler, cores=cores

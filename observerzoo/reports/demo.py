@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from observerzoo.comparison.answer import answer
 from observerzoo.comparison.tables import compare
 from observerzoo.data import make_design
 from observerzoo.files import write_csv
@@ -13,7 +14,6 @@ from observerzoo.likelihood.prediction import simulate
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import to_table, typical_values
 from observerzoo.models.zoo import observer
-from observerzoo.reports.answer import answer
 from observerzoo.reports.page import report
 
 TRUE_MODEL = "VP4"

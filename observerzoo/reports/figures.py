@@ -4,35 +4,35 @@ from observerzoo.reports import figures
 figures.curves(fit).savefig("curves.pdf")
 """
 
-from observerzoo.reports.comparison_figures import (
-    criteria,
-    factors,
-    group_selection,
-    rejection,
-    subject_map,
-)
-from observerzoo.reports.curve_figures import curves, responses
-from observerzoo.reports.diagnostic_figures import accuracy, energy, ranks, traces
-from observerzoo.reports.dissertation_figures import (
+from observerzoo.reports.dissertation.figures import (
     figure_5_1,
     figure_5_2,
     figure_5_3,
     figure_5_5,
     overview,
 )
-from observerzoo.reports.estimate_figures import estimates, pairs, priors
 from observerzoo.reports.performance_figures import (
     boundary_figure,
     efficiency_figure,
     performance_figure,
 )
-from observerzoo.reports.photon_figure import photon_figure
-from observerzoo.reports.recovery_figures import (
+from observerzoo.reports.plots.comparison import (
+    criteria,
+    factors,
+    group_selection,
+    rejection,
+    subject_map,
+)
+from observerzoo.reports.plots.diagnostics import accuracy, energy, ranks, traces
+from observerzoo.reports.plots.parameters import estimates, pairs, priors
+from observerzoo.reports.plots.photons import photon_figure
+from observerzoo.reports.plots.recovery import (
     confusion_matrices,
     parameter_recovery,
     planning,
     rank_ecdfs,
 )
+from observerzoo.reports.plots.responses import curves, responses
 
 __all__ = [
     "accuracy",

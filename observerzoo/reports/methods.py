@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from observerzoo.comparison.answer import listed
+from observerzoo.comparison.standings import standings
 from observerzoo.comparison.tables import Comparison
 from observerzoo.data.messages import counted
 from observerzoo.data.trials import Trials
-from observerzoo.reports.answer import listed
-from observerzoo.reports.standings import standings
 from observerzoo.results import limits
 
 REFERENCES = {

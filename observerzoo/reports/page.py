@@ -8,16 +8,17 @@ import pandas as pd
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
+from observerzoo.comparison.answer import answer, cautions
 from observerzoo.comparison.tables import Comparison, compare
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.files import write_csv
 from observerzoo.parallel.workers import Workers
-from observerzoo.reports import comparison_figures, curve_figures
-from observerzoo.reports.answer import answer, cautions
 from observerzoo.reports.markup import render, write_page
 from observerzoo.reports.methods import methods
+from observerzoo.reports.plots import comparison as comparison_figures
+from observerzoo.reports.plots import responses as curve_figures
 from observerzoo.reports.sections import Gallery, Section, model_section
 from observerzoo.results.fits import load, read_record
 from observerzoo.results.folder import saved_paths

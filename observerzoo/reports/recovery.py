@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from observerzoo.reports import recovery_figures as figures
 from observerzoo.reports.markup import write_page
+from observerzoo.reports.plots import recovery as figures
 from observerzoo.reports.style import save
 from observerzoo.results.folder import locked
 from observerzoo.studies.recovery_results import Recovery

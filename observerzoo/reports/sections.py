@@ -11,12 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from observerzoo.models.describe import describe
-from observerzoo.reports import curve_figures, style
+from observerzoo.reports import style
 from observerzoo.reports.curves import GROUP, Curves, psychometric_curves
-from observerzoo.reports.diagnostic_figures import accuracy, energy, ranks, traces
 from observerzoo.reports.draws import posterior_table
-from observerzoo.reports.estimate_figures import estimates, pairs, priors
 from observerzoo.reports.markup import embedded, render
+from observerzoo.reports.plots import responses as curve_figures
+from observerzoo.reports.plots.diagnostics import accuracy, energy, ranks, traces
+from observerzoo.reports.plots.parameters import estimates, pairs, priors
 from observerzoo.results.fits import Fit, load
 
 _MISSING = 255

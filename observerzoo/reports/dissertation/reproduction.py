@@ -12,8 +12,8 @@ from observerzoo.errors import InputError
 from observerzoo.experiment.design import DISSERTATION_RHO
 from observerzoo.inference.fitting import fit_all
 from observerzoo.parallel.workers import Workers
-from observerzoo.reports.findings import write_chapter_4, write_findings
-from observerzoo.reports.ideal import write_ideal_observer_figures
+from observerzoo.reports.dissertation.findings import write_chapter_4, write_findings
+from observerzoo.reports.dissertation.ideal import write_ideal_observer_figures
 from observerzoo.reports.page import report
 
 SIGMA_S = 15

@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 
 from observerzoo.models.observer import Observer
 from observerzoo.models.search import threshold
-from observerzoo.reports import ideal_figures as drawn
-from observerzoo.reports.ideal_figures import CORRECT
-from observerzoo.reports.photon_figure import photon_figure
+from observerzoo.reports.dissertation import ideal_figures as drawn
+from observerzoo.reports.dissertation.ideal_figures import CORRECT
+from observerzoo.reports.plots.photons import photon_figure
 from observerzoo.reports.style import save
 from observerzoo.studies.performance import performance
 

@@ -5,7 +5,7 @@ import pytest
 import observerzoo as oz
 from observerzoo.data.download import FILE_NAME
 from observerzoo.models.zoo import DISSERTATION
-from observerzoo.reports import published
+from observerzoo.reports.dissertation import published
 
 
 def test_published_differences_and_counts_on_known_scores():

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from observerzoo.comparison.scores import gather
 from observerzoo.reports import style
 from observerzoo.reports.draws import group_draws, hierarchy_draws
-from observerzoo.reports.estimate_figures import variable_title
+from observerzoo.reports.plots.parameters import variable_title
 from observerzoo.results import limits
 from observerzoo.results.fits import Fit
 

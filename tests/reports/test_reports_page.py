@@ -15,8 +15,8 @@ import pandas as pd
 import pytest
 
 import observerzoo as oz
+from observerzoo.comparison.answer import answer
 from observerzoo.reports import figures, page
-from observerzoo.reports.answer import answer
 
 NAMES = ["$x$", "<b>x</b>", "=1+1"]
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from observerzoo.comparison.scores import NATS
+from observerzoo.comparison.standings import short_name, standings
 from observerzoo.comparison.tables import Comparison
-from observerzoo.reports.standings import short_name, standings
 
 _STRENGTHS = ((5, "very strong"), (3, "strong"), (1, "positive"), (0, "weak"))
 """Kass and Raftery's words for log Bayes factors above these, in nats."""

@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from observerzoo.comparison.standings import standings
 from observerzoo.comparison.tables import Comparison
-from observerzoo.reports import published, style
-from observerzoo.reports.comparison_figures import draw_standing
-from observerzoo.reports.curve_figures import over_subjects
-from observerzoo.reports.standings import standings
+from observerzoo.reports import style
+from observerzoo.reports.dissertation import published
+from observerzoo.reports.plots.comparison import draw_standing
+from observerzoo.reports.plots.responses import over_subjects
 from observerzoo.results.fits import Fit, MaximumLikelihood
 
 type Maxima = Mapping[str, MaximumLikelihood]

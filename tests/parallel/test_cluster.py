@@ -16,7 +16,7 @@ from observerzoo.likelihood.patch import Patch
 from observerzoo.parallel import cluster as module
 from observerzoo.parallel.workers import Workers
 
-cluster = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/loopback.py"))["cluster"]
+cluster = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/loopback.py"))["cluster"]
 DESIGN = {"subjects": 2, "trials": 60, "rho": 1}
 
 

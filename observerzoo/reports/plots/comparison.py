@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from observerzoo.comparison.scores import NATS
+from observerzoo.comparison.standings import NAMES, standings, unit
 from observerzoo.comparison.tables import Comparison
 from observerzoo.errors import InputError
 from observerzoo.reports import style
-from observerzoo.reports.standings import NAMES, standings, unit
 
 _SCALE = (0, 1, 3, 10, 30, 100, 300, 1000)
 _DASHES = ("-", "--", "-.", ":")

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from observerzoo.comparison.answer import answer, cautions
+from observerzoo.comparison.standings import short_name, standings
 from observerzoo.comparison.tables import Comparison
 from observerzoo.files import write_csv
-from observerzoo.reports import figures, published, style
-from observerzoo.reports.answer import answer, cautions
+from observerzoo.reports import figures, style
 from observerzoo.reports.curves import psychometric_curves
+from observerzoo.reports.dissertation import published
 from observerzoo.reports.markup import write_page
-from observerzoo.reports.standings import short_name, standings
 from observerzoo.results.fits import Fit, MaximumLikelihood
 
 _SHOWN = ("EP9", "VP9")

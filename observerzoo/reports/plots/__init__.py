@@ -1,0 +1,1 @@
+"""The figures, by subject. `observerzoo.reports.figures` gathers them."""

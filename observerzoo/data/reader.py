@@ -7,13 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from observerzoo.data.cells import as_binary, as_found, as_numbers, required_labels, whole
-from observerzoo.data.columns import Chosen
 from observerzoo.data.conditions import default_conditions, merge_roundings
-from observerzoo.data.counts import expand_counts, stimulus_columns
 from observerzoo.data.messages import column_option, listing, option, refuse
-from observerzoo.data.orientations import SCALES, from_target, read_items
-from observerzoo.data.plausibility import doubts, observed_sd
-from observerzoo.data.rows import Rows, gather
+from observerzoo.data.reading.columns import Chosen
+from observerzoo.data.reading.counts import expand_counts, stimulus_columns
+from observerzoo.data.reading.orientations import SCALES, from_target, read_items
+from observerzoo.data.reading.plausibility import doubts, observed_sd
+from observerzoo.data.reading.rows import Rows, gather
 from observerzoo.data.sources import Source
 from observerzoo.data.tasks import TASKS
 from observerzoo.data.trials import KNOWN, Trials

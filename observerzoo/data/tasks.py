@@ -36,6 +36,7 @@ TASKS = {
         Task("signal_detection", "signal detection", "yes", ("target_present",)),
     )
 }
+MAX_SET_SIZE = 32
 MAX_PHOTONS = 10_000
 """The largest mean count in a photon-counting task."""
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from observerzoo.data.conditions import default_conditions
 from observerzoo.data.messages import option
-from observerzoo.data.orientations import MAX_SET_SIZE
 from observerzoo.data.sources import MAX_ROWS
+from observerzoo.data.tasks import MAX_SET_SIZE
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 

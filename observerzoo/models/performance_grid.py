@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from observerzoo.data.orientations import MAX_SET_SIZE
-from observerzoo.data.tasks import MAX_PHOTONS
+from observerzoo.data.tasks import MAX_PHOTONS, MAX_SET_SIZE
 from observerzoo.errors import InputError
 from observerzoo.experiment.design import DISSERTATION_RHO
 from observerzoo.experiment.task_designs import STIMULI

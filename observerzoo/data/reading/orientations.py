@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from observerzoo.data.cells import as_numbers, as_text, is_missing, parse_numbers
 from observerzoo.data.messages import refuse
+from observerzoo.data.tasks import MAX_SET_SIZE
 
-MAX_SET_SIZE = 32
 # For each scale of angles: degrees per unit, and the period in degrees if it is circular.
 SCALES = {
     "degrees": (1.0, None),

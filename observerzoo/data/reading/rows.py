@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from observerzoo.data.cells import as_text, is_missing
-from observerzoo.data.columns import Chosen, find_roles, recognised, task_of
 from observerzoo.data.messages import column_option, counted, listing, quoted
+from observerzoo.data.reading.columns import Chosen, find_roles, recognised, task_of
 from observerzoo.data.sources import Source, load
 from observerzoo.data.tasks import TASKS, Task, find_task
 from observerzoo.errors import InputError

@@ -5,10 +5,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from observerzoo.data.cells import as_numbers
-from observerzoo.data.columns import OUTCOMES
 from observerzoo.data.conditions import photon_conditions
 from observerzoo.data.messages import column_option, counted, refuse
-from observerzoo.data.rows import Rows
+from observerzoo.data.reading.columns import OUTCOMES
+from observerzoo.data.reading.rows import Rows
 from observerzoo.data.sources import MAX_ROWS
 from observerzoo.data.tasks import MAX_PHOTONS
 from observerzoo.errors import InputError

@@ -12,7 +12,7 @@ from observerzoo.data import make_design, read_parameters, read_trials, sources,
 from observerzoo.errors import InputError
 from observerzoo.files import write_csv
 
-EXAMPLES = Path(__file__).parents[1] / "data"
+EXAMPLES = Path(__file__).parents[2] / "data"
 PLAIN = (
     "subject,rho,target_present,response,s1,s2\n007,0.5,1,1,0,-12.5\nZoë,1,0,0,3.25,3.25\n"
     "007,0.5,0,1,20,7.5\n"

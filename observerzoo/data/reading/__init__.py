@@ -1,0 +1,1 @@
+"""The steps from tables of cells to checked trials, which `data.reader` puts together."""

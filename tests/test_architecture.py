@@ -15,6 +15,7 @@ LAYERS = [
     "files",
     "data",
     "experiment",
+    "compiler",
     "models",
     "parallel",
     "likelihood",

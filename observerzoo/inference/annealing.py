@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import softmax
 
+from observerzoo.compiler.compiled import inline, jit
 from observerzoo.inference.mixture import Mixture
-from observerzoo.likelihood.compiled import inline, jit
 from observerzoo.likelihood.lookup import (
     Surface,
     Workspace,

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from observerzoo.likelihood.compiled import inline, jit
+from observerzoo.compiler.compiled import inline, jit
 from observerzoo.likelihood.lookup import Surface, Workspace, subject_log_likelihood, to_bounds
 
 QUANTILE_LIMIT = 8.0

@@ -15,10 +15,10 @@ from arviz_stats.base import array_stats
 from numpy.typing import NDArray
 from nutpie.compile_pymc import CompiledPyMCModel
 
+from observerzoo.compiler.compiled import jit, own_folder, stash, unstash
 from observerzoo.inference import walnuts
 from observerzoo.inference.density import Density, log_density
 from observerzoo.inference.posterior import Posterior
-from observerzoo.likelihood.compiled import jit, own_folder, stash, unstash
 from observerzoo.likelihood.draws import generator
 from observerzoo.parallel.workers import Workers
 from observerzoo.results.limits import MAX_R_HAT, MIN_ESS

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from observerzoo.compiler.compiled import inline, jit
 from observerzoo.inference.density import Density, log_density
-from observerzoo.likelihood.compiled import inline, jit
 
 type Array = NDArray[np.float64]
 

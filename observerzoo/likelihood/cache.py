@@ -25,7 +25,7 @@ _HERE = Path(__file__).parent
 # The code that stored arrays depend on. A rule's own code is part of each key.
 _CODE = (
     "axes",
-    "compiled",
+    "../compiler/compiled",
     "direct",
     "draws",
     "kernel",

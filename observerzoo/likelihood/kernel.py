@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from observerzoo.likelihood.compiled import call, f32, i32, inline, jit, log
+from observerzoo.compiler.compiled import call, f32, i32, inline, jit, log
 from observerzoo.likelihood.draws import POINTS, PRECISION_LEVELS
 from observerzoo.likelihood.program import CHUNK
 

@@ -8,8 +8,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, register_jitable
 
+from observerzoo.compiler.compiled import inline, jit
 from observerzoo.likelihood.axes import EXPONENTIAL, PROPORTION
-from observerzoo.likelihood.compiled import inline, jit
 
 FADE = 0.08
 """The share of a patch, at each end of an axis, over which it gives way to the one beneath."""

@@ -8,8 +8,8 @@ from typing import Any
 import numba
 import numpy as np
 
+from observerzoo.compiler.compiled import FOLDER, own_folder
 from observerzoo.files import replacing
-from observerzoo.likelihood.compiled import FOLDER, own_folder
 
 CHUNK = 128
 """Draws in one call. `random` is [row, CHUNK]: N errors, N precisions, a shared error, and ε."""
@@ -18,7 +18,7 @@ HEADER = """\
 import numpy as np
 from numba import cfunc, types
 
-from observerzoo.likelihood.compiled import OPTIONS, exp, f32, log
+from observerzoo.compiler.compiled import OPTIONS, exp, f32, log
 
 signature = types.void(*[types.CPointer(types.float32)] * 3)
 """

@@ -10,7 +10,7 @@ from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 
-from observerzoo.likelihood.compiled import VERSION, own_folder
+from observerzoo.compiler.compiled import VERSION, own_folder
 from observerzoo.likelihood.lookup import Surface, evaluate, workspace
 
 

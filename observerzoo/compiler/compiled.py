@@ -18,7 +18,7 @@ from observerzoo.files import cache_folder
 
 def _source_hash() -> str:
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    compiled = [text for text in sources if b"likelihood.compiled import" in text]
+    compiled = [text for text in sources if b"compiler.compiled import" in text]
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
 
 

@@ -1,0 +1,1 @@
+"""Record a NumPy function of one trial, and run it fast."""

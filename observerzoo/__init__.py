@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from observerzoo.results.fits import load as load
     from observerzoo.studies.performance import performance as performance
     from observerzoo.studies.recovery import recover as recover
+    from observerzoo.studies.recovery_folder import load_recovery as load_recovery
 
 # Imported on first use, so that reading data does not wait for numba or PyMC.
 _HOMES = {
@@ -48,6 +49,7 @@ _HOMES = {
     "fit": "inference.fitting",
     "fit_all": "inference.fitting",
     "load": "results.fits",
+    "load_recovery": "studies.recovery_folder",
     "make_design": "experiment.design",
     "observer": "models.zoo",
     "predict": "likelihood.prediction",

@@ -13,8 +13,9 @@ import xarray as xr
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
-from observerzoo.results.fits import Fit, MaximumLikelihood, Result, read_record
+from observerzoo.results.fits import Fit, Result, as_result
 from observerzoo.results.folder import natural_key, saved_paths
+from observerzoo.results.netcdf import opened
 
 NATS = {
     "log_evidence": 1.0,
@@ -115,10 +116,10 @@ def _walk(source: Any, name: str | None) -> Iterator[Scores]:
         yield _score(source, name, f"the {kind} fit of {name or source.name}")
     elif isinstance(source, str | os.PathLike):
         for path in _paths(Path(source)):
-            result = Fit if read_record(path)["method"] == "nuts" else MaximumLikelihood
             # Opened lazily: the posterior is never read, nor most pointwise log-likelihoods.
-            with xr.open_datatree(path, engine="h5netcdf") as trace:
-                yield replace(_score(result(trace), name, str(path)), path=path)
+            with opened(path) as trace:
+                scores = _score(as_result(trace), name, str(path))
+            yield replace(scores, path=path)
     elif isinstance(source, Mapping) and not isinstance(source, xr.DataTree | xr.Dataset):
         for key, value in source.items():
             yield from _walk(value, str(key))

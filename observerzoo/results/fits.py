@@ -1,6 +1,7 @@
 """What a fit gives back: an ArviZ DataTree that describes itself, and ways to read it."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +15,12 @@ from numpy.typing import NDArray
 from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.files import replacing
 from observerzoo.models.layout import FreeValue, Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.records import from_record
 from observerzoo.models.rule import Rule
 from observerzoo.results import limits
-
-FORMAT = 1
+from observerzoo.results.netcdf import opened, read_tree, write_tree
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +41,7 @@ class Result:
 
     @property
     def name(self) -> str:
-        return self.record["observer"]["name"]
+        return result_name(self.record)
 
     @cached_property
     def trials(self) -> Trials:
@@ -62,14 +61,7 @@ class Result:
             raise InputError(
                 f"{path} holds a different analysis. Pass overwrite=True to replace it."
             )
-        packed = {"zlib": True, "complevel": 1, "shuffle": True}
-        encoding = (
-            {"/log_likelihood": {"response": packed}} if "log_likelihood" in self.trace else {}
-        )
-        # HDF5 does not survive a full disk, so the file is built in memory.
-        content = self.trace.to_netcdf(engine="h5netcdf", encoding=encoding)
-        with replacing(path) as scratch:
-            scratch.write_bytes(content)
+        write_tree(self.trace, path)
 
     def predict(self, trials: Any, *, seed: int = 0) -> NDArray[np.float64]:
         """P(say present) on any trials of the fitted subjects and conditions."""
@@ -240,27 +232,29 @@ def load(path: str | Path, rule: Rule | None = None) -> Any:
 
     To predict with a user's own rule, give it again; it must be the one that was fitted.
     """
-    record = read_record(Path(path))
-    kind = Fit if record["method"] == "nuts" else MaximumLikelihood
-    result = kind(xr.load_datatree(path, engine="h5netcdf"))
+    result = as_result(read_tree(Path(path)))
     if rule is None:
         return result
-    saved = record["rule_answers"]
+    saved = result.record["rule_answers"]
     if not np.allclose(rule.answers()[: len(saved)], saved, equal_nan=True):
         raise InputError(f"The rule {rule.name} is not the one that {path} was fitted with.")
     return replace(result, rule=rule)
 
 
+def result_name(record: Mapping[str, Any]) -> str:
+    """The observer's, unless the user gave another to a PyMC model of their own."""
+    return record.get("name") or record["observer"]["name"]
+
+
+def as_result(tree: xr.DataTree) -> Any:
+    is_posterior = json.loads(tree.attrs["observerzoo"])["method"] == "nuts"
+    return Fit(tree) if is_posterior else MaximumLikelihood(tree)
+
+
 def read_record(path: Path) -> dict[str, Any]:
     """A saved result's description, without its arrays."""
-    try:
-        with xr.open_dataset(path, engine="h5netcdf") as root:
-            record = json.loads(root.attrs["observerzoo"])
-    except (OSError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is missing, damaged, or not a result of observerzoo.") from error
-    if record["format"] > FORMAT:
-        raise InputError(f"{path} was written by a newer observerzoo. Upgrade to open it.")
-    return record
+    with opened(path) as tree:
+        return Result(tree).record
 
 
 def holds(path: Path, analysis: str) -> bool:

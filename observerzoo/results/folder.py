@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 from filelock import FileLock
 
 from observerzoo.errors import InputError
 from observerzoo.files import write_csv
 from observerzoo.results.fits import MaximumLikelihood, Result, holds, load, read_record
+from observerzoo.results.netcdf import UnreadableError, read_tree
 
 _TABLES = ("mle.csv", "mle_parameters.csv")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -48,10 +48,8 @@ def set_aside_if_damaged(path: Path) -> Path | None:
         if not _HDF5.startswith(file.read(len(_HDF5))):
             return None
     try:
-        xr.load_datatree(path, engine="h5netcdf")
-    except MemoryError:
-        raise
-    except Exception:
+        read_tree(path)
+    except UnreadableError:
         return path.replace(path.with_name(f"{path.name}.damaged"))
     return None
 

@@ -14,7 +14,10 @@ from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
 from observerzoo.models.records import is_built_in, to_record
 from observerzoo.models.zoo import DISSERTATION
-from observerzoo.results.fits import FORMAT
+from observerzoo.results.migration import FORMAT
+
+METHOD = 2
+"""Raise this with any change to the engine or the zoo that changes a result's numbers."""
 
 
 def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) -> dict[str, Any]:
@@ -27,6 +30,7 @@ def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) ->
     terms = group_terms(layout, trials)
     record = {
         "method": method,
+        "method_version": METHOD,
         "observer": to_record(observer),
         "rule_hash": None if is_built_in(observer.rule) else rule_hash(observer.rule),
         "priors": {term.name: str(term.prior) for term in terms},

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from observerzoo.errors import InputError
-from observerzoo.files import replacing, write_csv
+from observerzoo.files import replacing, unprotect, write_csv
 from observerzoo.results.folder import locked
 from observerzoo.studies.recovery_results import FORMAT, TABLES, Recovery
 
@@ -57,6 +59,27 @@ class RecoveryFolder:
                 self._claim(self.path, overwrite=False)
                 for name, table in recovery.tables().items():
                     write_csv(table.round(6), self.path / f"{name}.csv")
+
+
+def load_recovery(folder: str | Path) -> Recovery:
+    """Open a finished recovery, of this release or an earlier one. Nothing is fitted.
+
+    Parameters
+    ----------
+    folder
+        What `recover` was given as `out`.
+
+    Examples
+    --------
+    >>> oz.load_recovery("recovery").accuracy  # doctest: +SKIP
+    """
+    record = _read(Path(folder, "recovery.json"))
+    paths = [Path(folder, f"{name}.csv") for name in ("scores", "estimates", "ranks")]
+    if record is None or not (paths[0].exists() and paths[1].exists()):
+        raise InputError(f"{folder} holds no finished recovery. Run `observerzoo recover` again.")
+    labels = dict.fromkeys(["true_model", "model", "subject", "parameter"], unprotect)
+    tables = [pd.read_csv(p, converters=labels) if p.exists() else pd.DataFrame() for p in paths]
+    return Recovery(record, *tables)
 
 
 def _read(path: Path) -> dict[str, Any] | None:

@@ -13,7 +13,8 @@ from observerzoo.models.records import to_record
 from observerzoo.reports import figures
 from observerzoo.reports.curves import psychometric_curves
 from observerzoo.reports.series import binned
-from observerzoo.results.fits import FORMAT, Fit, MaximumLikelihood
+from observerzoo.results.fits import Fit, MaximumLikelihood
+from observerzoo.results.migration import FORMAT
 
 
 def made_up(table, p_present):

@@ -1,0 +1,28 @@
+"""Bring a result of an earlier release up to date, in memory. The file stays as it is."""
+
+import json
+from typing import Any
+
+import xarray as xr
+
+FORMAT = 2
+
+_MAX_EVIDENCE_ERROR = 0.9
+"""Nats. An importance sample whose whole weight is on one draw states an error of about 1."""
+
+
+def upgrade(tree: xr.DataTree) -> xr.DataTree:
+    """The tree as this release would have written it. Large arrays are not read."""
+    record = json.loads(tree.attrs["observerzoo"])
+    if record["format"] == 1:
+        tree = tree.copy()
+        _from_format_1(record, tree)
+        tree.attrs["observerzoo"] = json.dumps(record | {"format": FORMAT})
+    return tree
+
+
+def _from_format_1(record: dict[str, Any], tree: xr.DataTree) -> None:
+    record["method_version"] = 1
+    if record["method"] == "nuts":
+        subjects = tree["subjects"].to_dataset()
+        tree["subjects/evidence_trusted"] = subjects["log_evidence_se"] < _MAX_EVIDENCE_ERROR

@@ -1,0 +1,86 @@
+"""A result's file: NetCDF 4, with checksums.
+
+HDF5 keeps one for each array of numbers, which any program checks. It keeps none for text, nor for
+its index of an array's chunks, where damage gives other values or an endless loop. So the file also
+ends with a checksum of the whole. HDF5 ignores that, and drops it when a program edits the file.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import BytesIO
+from pathlib import Path
+
+import xarray as xr
+
+from observerzoo.errors import InputError
+from observerzoo.files import replacing
+from observerzoo.results.migration import FORMAT, upgrade
+
+_MARK = b"\nobserverzoo CRC-32 "
+_SUPERBLOCK = 48
+"""The first bytes, where HDF5 notes that a program has the file open."""
+
+
+class UnreadableError(InputError):
+    """The bytes of a file could be read, but they are not a whole result."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged, or not a result of observerzoo.")
+
+
+def write_tree(tree: xr.DataTree, path: Path) -> None:
+    """Whole or not at all."""
+    checked = {"fletcher32": True, "zlib": True, "complevel": 1, "shuffle": True}
+    encoding = {
+        node.path: {
+            name: checked
+            for name, variable in node.to_dataset(inherit=False).variables.items()
+            if variable.ndim and variable.size and variable.dtype.kind in "fiub"
+        }
+        for node in tree.subtree
+    }
+    # HDF5 does not survive a full disk, so the file is built in memory.
+    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines([content, _ending(content)])
+
+
+def _ending(content: bytes | memoryview) -> bytes:
+    return _MARK + f"{zlib.crc32(content[_SUPERBLOCK:]):08x}".encode()
+
+
+def _is_altered(content: bytes) -> bool:
+    size = len(_ending(b""))
+    ending = content[-size:]
+    return ending.startswith(_MARK) and ending != _ending(memoryview(content)[:-size])
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[xr.DataTree]:
+    """The tree in today's format. Its arrays are decoded on demand, while the context lasts."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    # Given bytes, HDF5 takes no lock, so another program's lock does not stop it.
+    if _is_altered(content := path.read_bytes()):
+        raise UnreadableError(path)
+    with ExitStack() as stack:
+        try:
+            tree = stack.enter_context(xr.open_datatree(BytesIO(content), engine="h5netcdf"))
+            written = json.loads(tree.attrs["observerzoo"])["format"]
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise UnreadableError(path) from error
+        if written > FORMAT:
+            raise InputError(f"{path} was written by a newer observerzoo. Upgrade to open it.")
+        try:
+            yield upgrade(tree)
+        except OSError as error:
+            raise UnreadableError(path) from error
+
+
+def read_tree(path: Path) -> xr.DataTree:
+    with opened(path) as tree:
+        return tree.load().map_over_datasets(xr.Dataset.drop_encoding)

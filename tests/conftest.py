@@ -36,5 +36,12 @@ def study():
 def study_folder(study, tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     for method in ("nuts", "mle"):
-        oz.fit_all(study, ["VP4", "VP1", "EP4"], method=method, out=folder, progress=False)
+        oz.fit_all(
+            study,
+            ["VP4", "VP1", "EP4"],
+            method=method,
+            as_published=True,
+            out=folder,
+            progress=False,
+        )
     return folder

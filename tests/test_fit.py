@@ -44,7 +44,7 @@ def test_a_saved_fit_predicts_new_trials_in_a_new_process(study_folder):
 import observerzoo as oz
 fit = oz.load({str(study_folder / "VP4.nc")!r})
 new = oz.simulate("VP4", subjects=2, trials=30, seed=9)
-print(fit.observer == oz.observer("VP4"), len(fit.trials), *fit.predict(new))
+print(fit.observer == oz.observer("VP4", as_published=True), len(fit.trials), *fit.predict(new))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     same, count, *p = result.stdout.split()
@@ -75,7 +75,7 @@ def test_maximum_likelihood_finds_the_truth_from_expected_counts():
     design = oz.make_design(subjects=1, trials=400, rho=[0, 1], sigma_s=5, set_size=3)
     truth = {"mean_precision": 0.3, "assumed_correlation": 0.6, "prior_present": 0.47}
     p = oz.predict(design, "EP3", pd.DataFrame([truth]))
-    layout = Layout.of(oz.observer("EP3"), design)
+    layout = Layout.of(oz.observer("EP3", as_published=True), design)
     cells = [replace(cell, present=p[cell.rows]) for cell in split(layout, design)["1"]]
     found = layout.values(maximise(cells, seed=0).link_values, "0")
     assert {name: found[name] for name in truth} == pytest.approx(truth, rel=0.06)
@@ -96,11 +96,18 @@ def test_a_subject_with_very_many_trials_gets_the_posterior_of_the_closed_form()
 
     exact = np.array(list(map(log_likelihood, *grid)))
     mean, covariance = grid @ softmax(exact), np.cov(grid, aweights=softmax(exact), ddof=0)
-    fit, sd = oz.fit(trials, "EP1", progress=False), np.sqrt(covariance.diagonal())
+    fit, sd = (
+        oz.fit(trials, "EP1", as_published=True, progress=False),
+        np.sqrt(covariance.diagonal()),
+    )
     assert fit.trusted
     assert (np.abs(fit.summary()["mean"] - mean) < 0.3 * sd).all()
     assert fit.summary()["sd"].to_numpy() == pytest.approx(sd, rel=0.15)
-    best = oz.fit(trials, "EP1", method="mle", progress=False).table["log_likelihood"].item()
+    best = (
+        oz.fit(trials, "EP1", as_published=True, method="mle", progress=False)
+        .table["log_likelihood"]
+        .item()
+    )
     assert best == pytest.approx(exact.max(), abs=0.7)
 
 
@@ -109,7 +116,7 @@ def test_a_fit_that_does_not_converge_says_so(monkeypatch, tmp_path):
     monkeypatch.setattr(sampling, "MOST_DRAWS", 192)
     monkeypatch.setattr("observerzoo.inference.nuts.MIN_ESS", 10_000)
     trials = oz.simulate("EP1", subjects=1, trials=20)
-    oz.fit(trials, "EP1", out=tmp_path, progress=False)
+    oz.fit(trials, "EP1", as_published=True, out=tmp_path, progress=False)
     fit = oz.load(tmp_path / "EP1.nc")
     assert fit.trace["posterior"].sizes["draw"] == 192
     assert "NOT TO BE TRUSTED" in repr(fit)
@@ -128,7 +135,7 @@ def test_a_fit_that_does_not_converge_says_so(monkeypatch, tmp_path):
 )
 def test_a_model_that_cannot_be_fitted_is_refused(study, change, message):
     with pytest.raises(oz.InputError, match=message):
-        oz.fit(study, oz.observer("VP4").variant("changed", **change))
+        oz.fit(study, oz.observer("VP4", as_published=True).variant("changed", **change))
 
 
 def test_the_kernel_is_right_without_vector_instructions(tmp_path):

@@ -125,10 +125,16 @@ def test_a_distractor_mean_and_an_assumed_sd_reach_the_compiled_rule(rule, pool)
 def test_nested_observers_are_special_cases_of_one_with_a_free_lapse():
 
     trials = oz.simulate("VP4", subjects=1, trials=30, rho=[0, 1])
-    assert not nested(split(Layout.of(oz.observer("VP4"), trials), trials)["1"])
-    outer = Layout.of(oz.observer("VP4").variant(lapse="shared", decision_noise="shared"), trials)
+    assert not nested(split(Layout.of(oz.observer("VP4", as_published=True), trials), trials)["1"])
+    outer = Layout.of(
+        oz.observer("VP4", as_published=True).variant(lapse="shared", decision_noise="shared"),
+        trials,
+    )
     cells = split(outer, trials)["1"]
-    twins = oz.observer("VP4"), oz.observer("EP4").variant(lapse="shared", decision_noise="shared")
+    twins = (
+        oz.observer("VP4", as_published=True),
+        oz.observer("EP4", as_published=True).variant(lapse="shared", decision_noise="shared"),
+    )
     for inner, twin in zip(nested(cells), twins, strict=True):
         layout = Layout.of(twin, trials)
         point = typical_values(layout)[None]

@@ -25,12 +25,12 @@ def mine(x, weight):
 """
 RECORDED = SCRIPT.format(nearest="np.abs(x).min()")
 STEPWISE = SCRIPT.format(nearest="np.abs(x)[np.abs(x) >= 0].min()")
-MLE = {"method": "mle", "progress": False}
+MLE = {"as_published": True, "method": "mle", "progress": False}
 
 
 def own_model(folder, script):
     (folder / "mine.py").write_text(script)
-    return oz.Observer("mine", *read_script(folder / "mine.py"), "equal")
+    return oz.Observer("mine", *read_script(folder / "mine.py"), "equal", as_published=True)
 
 
 def simulated(model, truth, **design):
@@ -85,7 +85,7 @@ def test_a_scripts_rule_runs_in_a_worker_process_even_unrecorded(own_fit, tmp_pa
 
 
 def test_a_power_of_mixed_set_sizes_is_recovered_and_scored_as_by_dense_algebra():
-    (model,) = oz.factorial("EP1", set_size_power="shared")
+    (model,) = oz.factorial("EP1", set_size_power="shared", as_published=True)
     truth = {"mean_precision": 2, "set_size_power": -0.8, "prior_present": 0.5}
     design = {"subjects": 1, "trials": 2400, "rho": 0.5, "sigma_s": 5, "set_size": [1, 2, 4, 8]}
     trials = simulated(model, truth, **design)
@@ -114,7 +114,7 @@ def test_effects_are_recovered_from_unequal_trials_and_missing_cells():
     truth = people[["subject"]].assign(mean_precision=precision, prior_present=0.5)
     table = oz.simulate("EP1", truth, oz.make_design(8, 250, rho=[0, 0.6])).table.merge(people)
     kept = (rng.random(len(table)) < table["age"] / 60) & ((table["rho"] > 0) | (table["age"] < 60))
-    (model,) = oz.factorial("EP1", effects={"mean_precision": ["group", "age"]})
+    (model,) = oz.factorial("EP1", effects={"mean_precision": ["group", "age"]}, as_published=True)
     fit = oz.fit(oz.read_trials(table[kept]), model, progress=False)
     assert fit.trusted and "b - a" in repr(fit)
     for column, effect in (("group", -0.9), ("age", -0.02)):
@@ -133,7 +133,9 @@ def test_odd_subjects_get_a_sound_fit_and_leave_the_others_unharmed():
     table = table.drop(table[table["subject"] == "7"].sample(380, random_state=0).index)
     usual = ["1", "2", "3"]
     parts = table, table[table["subject"].isin(usual)]
-    everyone, alone = (oz.fit(oz.read_trials(part), "VP1", progress=False) for part in parts)
+    everyone, alone = (
+        oz.fit(oz.read_trials(part), "VP1", as_published=True, progress=False) for part in parts
+    )
     assert everyone.trusted and alone.trusted
     assert all("precision_scale" in everyone.poorly_determined[s] for s in ("4", "7"))
     assert not any("mean_precision" in everyone.poorly_determined.get(s, []) for s in usual)

@@ -33,7 +33,9 @@ def trials():
 
 @pytest.fixture(scope="module")
 def sampled(trials):
-    observer = oz.observer("EP9").variant(priors={"prior_present_subject_sd": "HalfNormal(0.2)"})
+    observer = oz.observer("EP9", as_published=True).variant(
+        priors={"prior_present_subject_sd": "HalfNormal(0.2)"}
+    )
     return sample_posterior(Layout.of(observer, trials), trials, 0, Serial())
 
 
@@ -92,7 +94,7 @@ def alone(trials):
         "mean_precision_mu": "Normal(-3, 0.6)",
         "mean_precision_subject_sd": "Uniform(0.799, 0.801)",
     }
-    observer = oz.observer("EP1").variant(prior_present=0.5, priors=priors)
+    observer = oz.observer("EP1", as_published=True).variant(prior_present=0.5, priors=priors)
     one = oz.read_trials(trials.table.query("subject == '1'"))
     return Layout.of(observer, one), one
 

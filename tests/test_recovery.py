@@ -25,7 +25,7 @@ TINY = {"subjects": 1, "trials": 120, "rho": 1, "progress": False}
 
 
 def layout_of(model, trials):
-    return Layout.of(oz.observer(model), trials)
+    return Layout.of(oz.observer(model, as_published=True), trials)
 
 
 @settings(max_examples=15)
@@ -96,7 +96,7 @@ def test_each_criterion_chooses_in_its_own_direction():
 def test_truths_have_the_stated_hierarchy():
     """log J = μ + δ_c + a_s + e: variances 1.5², 0.7², and 1.5 m² for an SD that is G(m)."""
     stimuli, rng = oz.make_design(2, 2, rho=[0, 1]), np.random.default_rng(0)
-    layout = layout_of(oz.observer("EP6").variant(prior_present=0.5), stimuli)
+    layout = layout_of(oz.observer("EP6", as_published=True).variant(prior_present=0.5), stimuli)
     drawn = np.array([draw_truth(layout, stimuli, "prior", rng).latent for _ in range(300)])
     assert drawn.mean() == pytest.approx(np.log(20 / 15**2), abs=0.25)
     assert drawn.var() == pytest.approx(2.25 + 0.49 + 1.5 * (0.7**2 + 0.35**2), rel=0.2)
@@ -147,7 +147,7 @@ def test_a_recoverys_criteria_are_those_of_compare(study, study_folder):
 
 def test_calibration_fails_when_the_likelihood_is_wrong():
     priors = {"mean_precision_mu": "Normal(0, 0.3)", "mean_precision_subject_sd": "Gamma(2, 10)"}
-    model = oz.observer("EP1").variant(priors=priors, prior_present=0.5)
+    model = oz.observer("EP1", as_published=True).variant(priors=priors, prior_present=0.5)
     options = {"kind": "calibration", "studies": 2, "quick": True, **TINY}
     assert oz.recover(model, **options).calibrated
     assert not oz.recover(model, simulate_with={"lapse": 1.0}, **options).calibrated
@@ -164,7 +164,13 @@ def test_a_failed_fit_is_named_and_a_rerun_does_only_the_rest(tmp_path, monkeypa
 
     def run(studies, **options):
         return oz.recover(
-            "EP1", studies=studies, method="mle", parameters="typical", **TINY, **options
+            "EP1",
+            as_published=True,
+            studies=studies,
+            method="mle",
+            parameters="typical",
+            **TINY,
+            **options,
         )
 
     undisturbed = run(3)

@@ -35,11 +35,11 @@ def pilot():
 @pytest.mark.parametrize(
     "observer",
     [
-        oz.observer("VP9"),
-        oz.observer("EP1"),
-        oz.observer("EP4").variant(lapse="shared", decision_noise="shared"),
-        oz.observer("EP4").variant(assumed_correlation="0/a", prior_present=0.5),
-        oz.observer("EP2").variant(mean_precision="0.1/a", prior_present=0.5),
+        oz.observer("VP9", as_published=True),
+        oz.observer("EP1", as_published=True),
+        oz.observer("EP4", as_published=True).variant(lapse="shared", decision_noise="shared"),
+        oz.observer("EP4", as_published=True).variant(assumed_correlation="0/a", prior_present=0.5),
+        oz.observer("EP2", as_published=True).variant(mean_precision="0.1/a", prior_present=0.5),
     ],
     ids=["three axes", "one axis", "read out", "absent axes", "a cell without axes"],
 )
@@ -55,7 +55,7 @@ def test_table_is_right_and_its_gradient_matches_finite_differences(pilot, obser
 
 
 def test_a_table_grows_to_hold_new_points_and_is_otherwise_unchanged(pilot):
-    table, points = tabulate(pilot, oz.observer("EP4"))
+    table, points = tabulate(pilot, oz.observer("EP4", as_published=True))
     assert table.cover(points, SURVEY) is table
     far = points - [3, 0, 0, 0]
     assert table.uncovered(far, SURVEY).all()
@@ -63,7 +63,7 @@ def test_a_table_grows_to_hold_new_points_and_is_otherwise_unchanged(pilot):
 
 
 def test_the_check_measures_an_error_that_is_put_there(pilot):
-    table, points = tabulate(pilot, oz.observer("EP4"))
+    table, points = tabulate(pilot, oz.observer("EP4", as_published=True))
     table, points = table.cover(points, FINE), points[:POINTS]
     assert check_table(table, points, 0).error < 0.1
     stretched = [
@@ -79,7 +79,7 @@ def test_the_check_measures_an_error_that_is_put_there(pilot):
 
 
 def test_direct_simulation_states_its_error_honestly(pilot):
-    table, points = tabulate(pilot, oz.observer("VP9"))
+    table, points = tabulate(pilot, oz.observer("VP9", as_published=True))
     values, errors = np.array(
         [direct.log_likelihood(table.cells, points[0], 0.1, i) for i in range(30)]
     ).T

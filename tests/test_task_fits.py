@@ -21,7 +21,7 @@ THRESHOLDS = np.arange(1, 31)  # Of 100: the rest have no likelihood to speak of
 
 
 def fit(trials, model, **options):
-    return oz.fit(trials, model, progress=False, **options)
+    return oz.fit(trials, model, as_published=True, progress=False, **options)
 
 
 def flash_likelihoods(table, efficiencies):

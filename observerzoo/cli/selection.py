@@ -41,7 +41,7 @@ class Selection:
     ] = None
     settings: Annotated[
         list[str] | None,
-        _option("--set", "NAME=SETTING", "Such as lapse=shared or lapse=0.02. Likewise."),
+        _option("--set", "NAME=SETTING", "Such as lapse=0.02 or lapse=condition. Likewise."),
     ] = None
     priors: Annotated[
         list[str] | None,
@@ -58,6 +58,9 @@ class Selection:
     label: Annotated[str | None, _option("--name", "NAME", "What to call the changed model.")] = (
         None
     )
+    as_published: Annotated[
+        bool, _option("--as-published", "", "As their papers have them: the 20 with no free lapse.")
+    ] = False
 
     def own(self) -> list["Rule | Observer"]:
         return [item for path in self.script or () for item in read_script(Path(path))]
@@ -71,13 +74,15 @@ class Selection:
             raise InputError("Name an observer with --model; `observerzoo models` lists them.")
         bases: list[Any] = []
         for name in names:
-            bases += read_models(name, own) if name.lower().endswith(".toml") else [name]
+            is_file = name.lower().endswith(".toml")
+            bases += read_models(name, own, as_published=self.as_published) if is_file else [name]
         factors: dict[str, Any] = _pairs("--set", self.settings, "lapse=shared")
-        if reserved := factors.keys() & {"name", "priors", "effects"}:
+        if reserved := factors.keys() & {"name", "priors", "effects", "as_published"}:
             raise InputError(f"--set takes a parameter, not {min(reserved)}. See --help.")
         priors = _pairs("--prior", self.priors, "lapse_mu=Normal(-3,1)")
         factors["priors"] = [dict(zip(priors, x, strict=True)) for x in product(*priors.values())]
         factors["effects"] = _pairs("--effect", self.effects, "mean_precision=group")
+        factors["as_published"] = self.as_published
         given = {"rule": self.rule, "precision": self.precision, "name": self.label}
         return distinct(by_name(bases, factors | {k: v for k, v in given.items() if v}, own))
 
@@ -101,7 +106,7 @@ def with_selection_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def choosing(*arguments: Any, **keywords: Any) -> None:
-        selection = Selection(**{name: keywords.pop(name, None) for name in fields})
+        selection = Selection(**{name: keywords.pop(name) for name in fields if name in keywords})
         command(*arguments, **keywords, selection=selection)
 
     choosing.__annotations__ = {option.name: option.annotation for option in options}

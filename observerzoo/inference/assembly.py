@@ -16,6 +16,7 @@ from observerzoo.likelihood.cells import split
 from observerzoo.likelihood.draws import generator
 from observerzoo.likelihood.prediction import in_order
 from observerzoo.likelihood.table import Table
+from observerzoo.models.hierarchy import with_contrasts
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import to_table
 from observerzoo.parallel.workers import Workers
@@ -96,7 +97,7 @@ def _posterior(layout: Layout, trials: Trials, sampled: Sampled, seed: int) -> x
             variables[term.name] = ((*sample, term.dimension), values)
         else:
             variables[term.name] = (sample, values[..., 0])
-    return xr.Dataset(variables, coords)
+    return with_contrasts(xr.Dataset(variables, coords), terms)
 
 
 def _drawn(layout: Layout, name: str, sampled: Sampled, link_values: Any, seed: int) -> Any:

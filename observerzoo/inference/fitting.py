@@ -41,6 +41,7 @@ def fit_all(
     models: str | Observer | Iterable[str | Observer] = "all",
     *,
     method: str = "nuts",
+    as_published: bool = False,
     seed: int = 0,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -50,6 +51,8 @@ def fit_all(
 ) -> dict[str, Any]:
     """Results by model name. `method` is "nuts" (hierarchical) or "mle" (subject by subject).
 
+    `as_published` fits the models as their papers have them: the 20 with a lapse of 0.001.
+
     With `out`, each result is saved as it finishes, and one that is already there is not fitted
     again. If some fail, the rest are finished and saved before `FitFailure` names them.
     """
@@ -58,7 +61,8 @@ def fit_all(
     trials, folder = read_trials(trials), None if out is None else Path(out)
     if "response" not in trials.table or trials.table["response"].isna().any():
         raise InputError("Fitting needs a response on every trial. Read the data with read_trials.")
-    layouts = {chosen.name: Layout.of(chosen, trials) for chosen in observers(models)}
+    chosen = observers(models, as_published=as_published)
+    layouts = {one.name: Layout.of(one, trials) for one in chosen}
     records = {name: describe_analysis(one, trials, method, seed) for name, one in layouts.items()}
     workers = Workers(scheduler, cores, progress)
     done = _finished(folder, records, overwrite, workers) if folder else []

@@ -20,9 +20,7 @@ def nested(cells: list[Cell]) -> list[list[Cell]]:
     """The same trials without free read-outs, and with equal precision; none for a small table."""
     layout = cells[0].layout
     axes = table_parameters(layout)
-    plain: dict[str, Any] = {
-        p.name: p.default for p in axes if p.role in ("lapse", "decision_noise")
-    }
+    plain: dict[str, Any] = {p.name: 0.001 for p in axes if p.role in ("lapse", "decision_noise")}
     if cells[0].exact or not plain or sum(p.role == "simulated" for p in axes) < 3:
         return []
     bare = replace(layout.observer, priors={}, effects={})

@@ -128,7 +128,7 @@ def split(layout: Layout, trials: Trials) -> dict[str, list[Cell]]:
     """Each subject's cells. Trials get an order of their own, so the file's has no effect."""
     layout.require_fit_to(trials)
     table, present = trials.table, _responses(trials)
-    by_size = layout.observer.settings.get("set_size_power", 0) != 0
+    by_size = layout.settings.get("set_size_power", 0) != 0
     keys = table[["subject", "condition"]].assign(size=trials.set_size if by_size else 1)
     likelihood = (_ClosedForms if layout.observer.rule.exact else _Simulators)(layout, trials)
     cells: dict[str, list[Cell]] = {subject: [] for subject in trials.subjects}

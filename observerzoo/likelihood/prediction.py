@@ -95,6 +95,8 @@ def simulate(
     layout.require_fit_to(trials)
     if table is None:
         table = to_table(layout, trials, [typical_values(layout)] * len(trials.subjects))
+        neutral = {name for name, p in chosen.parameters.items() if p.neutral is not None}
+        table = table.drop(columns=list(neutral - chosen.chosen.keys()), errors="ignore")
     response = respond(*_bind(layout, trials, table), generator("simulate", seed))
     # Any other record of the real responses would contradict the simulated ones.
     stimuli = trials.table.drop(columns="correct", errors="ignore")

@@ -8,7 +8,12 @@ from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.settings import Setting
 
-_WORDS = {"shared": "free, shared", "condition": "free by condition", "true": "the true value"}
+_WORDS = {
+    "shared": "free, shared",
+    "condition": "free by condition",
+    "true": "the true value",
+    "auto": "free where set size varies within a condition, else 0",
+}
 
 
 def setting_text(setting: Setting) -> str:
@@ -36,7 +41,7 @@ def describe(observer: Observer, layout: Layout | None = None) -> str:
     design = counted(len(layout.conditions), "condition")
     design += "" if observer.rule.exact else f" and sigma_s = {layout.sigma_s:g}"
     lines = [
-        observer.name,
+        observer.name + " (with the defaults as published)" * observer.as_published,
         f"  task: {observer.rule.task}",
         f"  rule: {observer.rule.name}. {observer.rule.description}",
         f"  precision: {observer.precision}",

@@ -23,7 +23,12 @@ _WHOLE = ("rule", "precision", "priors", "effects")
 
 
 def factorial(
-    base: str | Observer | Iterable[str | Observer], /, *, name: str | None = None, **factors: Any
+    base: str | Observer | Iterable[str | Observer],
+    /,
+    *,
+    name: str | None = None,
+    as_published: bool = False,
+    **factors: Any,
 ) -> list[Observer]:
     """Every combination of the base models and the factors' levels, named by what was changed.
 
@@ -33,8 +38,9 @@ def factorial(
     one level, or a list of them. A level that has no meaning in a combination, such as an assumed
     correlation under the threshold rule, is left out there, and equal combinations appear once.
     `name` names the model if there is one, and otherwise takes the base's place in the names.
+    With `as_published`, the bases are as their papers have them.
     """
-    bases = zoo.observers(base)
+    bases = zoo.observers(base, as_published=as_published)
     levels = {factor: _levels(factor, given) for factor, given in factors.items()}
     _limit(len(bases) * math.prod(map(len, levels.values())))
     if name and len(bases) > 1:
@@ -52,10 +58,12 @@ def factorial(
 def distinct(models: Iterable[Observer]) -> list[Observer]:
     """Each model once, under its shortest name. No name may mean two things."""
     kept: dict[Any, Observer] = {}
-    names = {name.casefold(): _identity(model) for name, model in zoo.ZOO.items()}
+    names: dict[str, Any] = {}
+    taken = {name.casefold() for name in zoo.ZOO}
     for model in models:
-        identity = _identity(model)
-        if names.setdefault(model.name.casefold(), identity) != identity:
+        identity, name = _identity(model), model.name.casefold()
+        owner = zoo.observer(name, as_published=model.as_published) if name in taken else model
+        if names.setdefault(name, _identity(owner)) != identity:
             raise InputError(
                 f"Two different models are named {model.name} (the zoo's names are taken). "
                 "Give a changed model, and each rule, a name of its own."
@@ -65,7 +73,9 @@ def distinct(models: Iterable[Observer]) -> list[Observer]:
     return list(kept.values())
 
 
-def read_models(path: str | Path, own: Iterable[Rule | Observer] = ()) -> list[Observer]:
+def read_models(
+    path: str | Path, own: Iterable[Rule | Observer] = (), *, as_published: bool = False
+) -> list[Observer]:
     """The models of a TOML file, which may name the rules and observers in `own`.
 
     The file has the key `base` and any keywords of `factorial`, or several [[models]] that do.
@@ -79,7 +89,7 @@ def read_models(path: str | Path, own: Iterable[Rule | Observer] = ()) -> list[O
         raise InputError(f"In {path}, start each set of models with the line [[models]].")
     models = []
     for table in tables:
-        factors = content | table
+        factors = {"as_published": as_published} | content | table
         if not (base := factors.pop("base", None)):
             raise InputError(f'In {path}, each set of models needs a line such as base = "VP9".')
         try:
@@ -143,7 +153,7 @@ def _change(original: Observer, chosen: Mapping[str, Any]) -> tuple[Observer, se
     bare = replace(original, priors={}, effects={})
     rule, precision = chosen.get("rule", bare.rule), chosen.get("precision", bare.precision)
     declared = replace(bare, rule=rule, precision=str(precision), settings={}).parameters
-    settings = {k: v for k, v in {**original.settings, **chosen}.items() if k in declared}
+    settings = {k: v for k, v in {**original.chosen, **chosen}.items() if k in declared}
     model = replace(bare, rule=rule, precision=precision, settings=settings)
     effects = {**original.effects, **chosen.get("effects", {})}
     model = replace(model, effects={k: v for k, v in effects.items() if k in model.free and v})
@@ -159,8 +169,9 @@ def _prior_names(model: Observer) -> list[str]:
     from observerzoo.models.describe import example_layout
     from observerzoo.models.hierarchy import group_terms
 
+    layout = replace(example_layout(model), set_size_varies=True)
     shifts = [f"{name}_by_{column}" for name in model.effects for column in model.effects[name]]
-    return [term.name for term in group_terms(example_layout(model))] + shifts
+    return [term.name for term in group_terms(layout)] + shifts
 
 
 def _require_use(levels: Mapping[str, Any], used: set[Any], models: Sequence[Observer]) -> None:
@@ -178,7 +189,7 @@ def _require_use(levels: Mapping[str, Any], used: set[Any], models: Sequence[Obs
 def _identity(model: Observer) -> Any:
     settings = tuple((name, meaning(setting)) for name, setting in model.settings.items())
     tables = frozenset(model.priors.items()), frozenset(model.effects.items())
-    return _rule_identity(model.rule), model.precision, settings, tables
+    return _rule_identity(model.rule), model.precision, settings, tables, model.as_published
 
 
 def _rule_identity(rule: Rule) -> Any:

@@ -9,6 +9,7 @@ where a has SD `subject_sd` and the residual has SD `condition_sd`. Both the PyM
 compiled density are built from the terms listed here.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ from observerzoo.models.priors import Prior, normal, spread
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
 
     from observerzoo.data.trials import Trials
 
@@ -33,7 +35,8 @@ class Term:
     """A group-level variable: a scalar, or a vector with `labels` along `dimension`.
 
     A location's `pattern` is [element, subject, value] and adds to the mean; a scale's is
-    [element, value, value] and adds to the covariance.
+    [element, value, value] and adds to the covariance. Where the elements are the offsets of
+    groups, `contrast` names the variable that `with_contrasts` makes of their differences.
     """
 
     name: str
@@ -42,6 +45,7 @@ class Term:
     is_scale: bool = False
     dimension: str | None = None
     labels: tuple[str, ...] = ()
+    contrast: str | None = None
 
 
 def group_terms(layout: Layout, trials: "Trials | None" = None) -> list[Term]:
@@ -53,13 +57,13 @@ def group_terms(layout: Layout, trials: "Trials | None" = None) -> list[Term]:
         for column in layout.observer.effects.get(name, ()) if trials else ():
             assert trials is not None
             terms.append(_effect(layout, name, column, trials))
-    known = [term.name for term in terms]
+    known = [term.contrast or term.name for term in terms]
     replaced = layout.observer.priors
     if trials and (unknown := [name for name in replaced if name not in known]):
         raise InputError(
             f"{layout.observer.name} has no prior {unknown[0]!r}. It has {', '.join(known)}."
         )
-    terms = [_with_prior(term, replaced.get(term.name)) for term in terms]
+    terms = [_with_prior(term, replaced.get(term.contrast or term.name)) for term in terms]
     return sorted(terms, key=lambda term: term.is_scale)
 
 
@@ -104,23 +108,46 @@ def _parameter_terms(layout: Layout, name: str, subjects: Array) -> list[Term]:
 
 
 def _effect(layout: Layout, name: str, column: str, trials: "Trials") -> Term:
-    """A slope for each unit of a number, or each group's contrast with the first group."""
+    """A slope for each unit of a number, the contrast of two groups, or the offsets of more.
+
+    Offsets are alike for every group, so that no group's name or place matters. They are in units
+    of 1/√2, which gives the contrast of any two the SD of the term's prior.
+    """
     import pandas as pd
 
     values = _subject_values(column, trials)
     numbers = pd.to_numeric(values, errors="coerce")
     width = layout.parameters[name].mean_sd
     assert width
-    axis: tuple[str | None, tuple[str, ...]] = (None, ())
+    effect, levels = f"{name}_by_{column}", sorted(values.astype(str).unique())
+    members = np.array([values.astype(str) == level for level in levels], float)
+
+    def pattern(design: Array) -> Array:
+        centred = design - design.mean(1, keepdims=True)
+        return centred[..., None] * _indicators(layout, name).sum(0)
+
     if numbers.notna().all():
-        design, width = numbers.to_numpy(float)[None], width / (2 * numbers.std(ddof=0))
-    else:
-        first, *others = sorted(values.astype(str).unique())
-        design = np.array([values.astype(str) == level for level in others], float)
-        axis = (f"{column}_contrast", tuple(f"{level} - {first}" for level in others))
-    centred = design - design.mean(1, keepdims=True)
-    pattern = centred[..., None] * _indicators(layout, name).sum(0)
-    return Term(f"{name}_by_{column}", normal(0, width), pattern, False, *axis)
+        prior = normal(0, width / (2 * numbers.std(ddof=0)))
+        return Term(effect, prior, pattern(numbers.to_numpy(float)[None]))
+    if len(levels) == 2:
+        axis = f"{column}_contrast", (f"{levels[1]} - {levels[0]}",)
+        return Term(effect, normal(0, width), pattern(members[1:]), False, *axis)
+    offsets = pattern(members / np.sqrt(2)), False, f"{column}_level", tuple(levels)
+    return Term(f"{effect}_offset", normal(0, width), *offsets, contrast=effect)
+
+
+def with_contrasts(draws: "xr.Dataset", terms: Sequence[Term]) -> "xr.Dataset":
+    """Draws of the terms, with each group's contrast with the first wherever there are offsets."""
+    for term in terms:
+        if term.contrast and term.dimension:
+            offsets, (first, *others) = draws[term.name] / np.sqrt(2), term.labels
+            along = term.dimension.removesuffix("level") + "contrast"
+            differences = offsets.isel({term.dimension: slice(1, None)})
+            differences = differences - offsets.isel({term.dimension: 0}, drop=True)
+            labels = {along: [f"{level} - {first}" for level in others]}
+            contrasts = differences.rename({term.dimension: along}).assign_coords(labels)
+            draws = draws.assign({term.contrast: contrasts})
+    return draws
 
 
 def _subject_values(column: str, trials: "Trials") -> "pd.Series":

@@ -38,6 +38,7 @@ class Layout:
     identical: dict[str, bool]
     sigma_s: float
     rho_values: tuple[float, ...] = ()
+    set_size_varies: bool = False
 
     @classmethod
     def of(cls, observer: Observer, trials: "Trials") -> "Layout":
@@ -45,11 +46,13 @@ class Layout:
         lowest = table.groupby("condition")["rho"].min() if "rho" in table else {}
         identical = {name: bool(lowest.get(name, 0) > IDENTICAL) for name in trials.conditions}
         typical = np.exp(np.log(table["sigma_s"]).mean()) if "sigma_s" in table else 1.0
+        sizes = table[["subject", "condition"]].assign(size=trials.set_size).drop_duplicates()
         return cls(
             observer,
             identical,
             float(f"{typical:.6g}"),
             tuple(np.unique(table.get("rho", [])).tolist()),
+            bool(sizes.duplicated(["subject", "condition"]).any()),
         )
 
     @property
@@ -66,11 +69,17 @@ class Layout:
         return parameters
 
     @cached_property
+    def settings(self) -> dict[str, Setting]:
+        """The observer's, with "auto" decided."""
+        auto = "shared" if self.set_size_varies else 0.0
+        return {name: auto if x == "auto" else x for name, x in self.observer.settings.items()}
+
+    @cached_property
     def entries(self) -> dict[str, dict[str, Setting]]:
         """By parameter and condition: a number, "true", or the label of a free value."""
         return {
             name: dict(zip(self.identical, resolve(name, setting, self.identical), strict=True))
-            for name, setting in self.observer.settings.items()
+            for name, setting in self.settings.items()
         }
 
     @cached_property
@@ -92,6 +101,8 @@ class Layout:
                 f"{observer.name} is a model of {wanted.title}, but the data were read as "
                 f"{found.title}. {hint} choose a model for them from `observerzoo models`."
             )
+        if fixed := [name for name in observer.effects if name not in self.free]:
+            raise InputError(f"{fixed[0]} is not free in this design, so nothing can shift it.")
         for name in self.summed:
             labels = [entry for entry in self.entries[name].values() if isinstance(entry, str)]
             if len(set(labels)) < len(labels):

@@ -1,10 +1,11 @@
 """An observer: a decision rule, a precision distribution, and what is fixed or free."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from observerzoo.data.needs import JointNeeds, Needs
 from observerzoo.errors import InputError
 from observerzoo.models import parameters as standard
 from observerzoo.models.parameters import Parameter
@@ -23,6 +24,14 @@ def check_number(parameter: Parameter, value: float) -> None:
         raise InputError(f"{parameter.name} is {value:g}, but must be a whole number.")
 
 
+class _Completed(dict[str, Setting]):
+    """Every parameter's setting. Those not `chosen` follow the defaults if these change."""
+
+    def __init__(self, settings: Mapping[str, Setting], chosen: Iterable[str]) -> None:
+        super().__init__(settings)
+        self.chosen = tuple(chosen)
+
+
 @dataclass(frozen=True)
 class Observer:
     """A model of one person's responses. Derive one from another with `variant`.
@@ -31,6 +40,8 @@ class Observer:
     settings: for any parameter, a number, "shared", "condition", "true", or a pattern.
     priors: text such as "Normal(0, 1)", by the names that printing the observer shows.
     effects: for any parameter, the columns (groups or numbers) that shift its group mean.
+    as_published: whether its defaults, bounds and priors are those of its paper. For the
+        dissertation's models, that is a lapse of 0.001 and no effect of set size.
     """
 
     name: str
@@ -39,6 +50,7 @@ class Observer:
     settings: Mapping[str, Setting] = field(default_factory=dict)
     priors: Mapping[str, str] = field(default_factory=dict)
     effects: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    as_published: bool = False
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.+-]{0,119}", self.name):
@@ -55,15 +67,16 @@ class Observer:
         for name in (*self.settings, *self.effects):
             if name not in declared:
                 raise InputError(f"{self.name} has no {name!r}. It has {', '.join(declared)}.")
+        chosen = self.chosen
         settings = {
-            name: read_setting(parameter, self.settings.get(name, parameter.default))
+            name: read_setting(parameter, chosen.get(name, parameter.default))
             for name, parameter in declared.items()
         }
         effects = {k: (v,) if isinstance(v, str) else tuple(v) for k, v in self.effects.items()}
         for name, setting in settings.items():
             if not isinstance(setting, str):
                 check_number(declared[name], setting)
-        object.__setattr__(self, "settings", settings)
+        object.__setattr__(self, "settings", _Completed(settings, chosen))
         object.__setattr__(self, "effects", effects)
         object.__setattr__(self, "priors", dict(self.priors))
         self._check_freedom()
@@ -98,7 +111,19 @@ class Observer:
         declared = [*noise, *self.rule.parameters, standard.DECISION_NOISE, standard.LAPSE]
         if len({parameter.name for parameter in declared}) < len(declared):
             raise InputError(f"Rule {self.rule.name} reuses the name of a standard parameter.")
-        return {parameter.name: parameter for parameter in declared}
+        published = standard.AS_PUBLISHED if self.as_published else {}
+        return {p.name: published.get(p.name, p) for p in declared}
+
+    @property
+    def chosen(self) -> dict[str, Setting]:
+        """The settings that are not merely defaults."""
+        names = getattr(self.settings, "chosen", self.settings)
+        return {name: self.settings[name] for name in names}
+
+    @property
+    def needs(self) -> Needs | JointNeeds | None:
+        """The columns that it reads; None where its task says how a table is read."""
+        return None
 
     @property
     def free(self) -> list[str]:
@@ -119,9 +144,10 @@ class Observer:
         effects: Mapping[str, Sequence[str]] | None = None,
         **settings: Any,
     ) -> "Observer":
-        """A changed copy, such as `VP9.variant("VP9-lapse", lapse="shared")`."""
-        bare = Observer(name or self.name, rule or self.rule, precision or self.precision)
-        kept = {key: value for key, value in self.settings.items() if key in bare.parameters}
+        """A changed copy, such as `VP9.variant("strict", lapse=0.001)`."""
+        kind = rule or self.rule, precision or self.precision
+        bare = Observer(name or self.name, *kind, as_published=self.as_published)
+        kept = {key: value for key, value in self.chosen.items() if key in bare.parameters}
         return replace(
             bare,
             settings=kept | settings,

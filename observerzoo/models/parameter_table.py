@@ -87,7 +87,8 @@ def rows_for(observer: Observer, table: pd.DataFrame) -> pd.DataFrame:
             f"The parameters table has {unknown[0]!r}, which {observer.name} lacks. "
             f"Its parameters are {', '.join(observer.parameters)}."
         )
-    if missing := [name for name in observer.free if name not in table]:
+    needed = [name for name in observer.free if observer.parameters[name].neutral is None]
+    if missing := [name for name in needed if name not in table]:
         raise InputError(f"{observer.name} needs the column {missing[0]} in the parameters table.")
     return table
 
@@ -100,6 +101,7 @@ def from_table(
     A table without a subject or a condition column holds for every one.
     """
     table = rows_for(layout.observer, table)
+    neutral = {name: p.neutral for name, p in layout.parameters.items() if p.neutral is not None}
     values = {}
     for (subject, condition), trial in trials.table.groupby(["subject", "condition"]):
         row = _row(table, subject, condition).drop(list(LABELS), errors="ignore").dropna()
@@ -108,12 +110,18 @@ def from_table(
         own = {}
         for name, entries in layout.entries.items():
             entry, truth = entries[condition], layout.parameters[name].truth
+            if name not in table and isinstance(entry, str) and entry != "true":
+                entry = neutral[name]
             if name not in row and isinstance(entry, str) and entry != "true":
                 raise InputError(f"{name} is empty for subject {subject}, condition {condition}.")
             own[name] = row.get(name, trial[truth].iloc[0] if entry == "true" else entry)
         values[subject, condition] = own
     changed = _departures(layout, trials, values, table)
-    if surprising := [name for name in changed if name not in _READ_OUT]:
+
+    def auto(name: str) -> bool:
+        return layout.observer.settings[name] == "auto"
+
+    if surprising := [name for name in changed if name not in _READ_OUT and not auto(name)]:
         warnings.warn(
             f"{layout.observer.name} would not allow these values of {', '.join(surprising)}; "
             "they are used as given.",

@@ -27,6 +27,8 @@ class Parameter:
     shift_sd: the prior SD of a condition's shift from the group mean; with None, each condition
         has a group mean and a residual SD of its own. condition_sd: the prior mean of that SD.
     default: its setting unless the observer gives another. truth: the column that "true" means.
+    neutral: its value where a parameters table leaves it out.
+    least_upper_bound: in natural units, however large σ_s is.
     role: "simulated" is an axis of the tables. "whole" is a whole number, which exact rules sum
         out, and "given" one that may be set but not fitted.
     anchor, resolution: tables resolve steps of `resolution` at the anchor, and wider ones further
@@ -47,6 +49,8 @@ class Parameter:
     condition_sd: float | None = None
     default: float | str = "shared"
     truth: str | None = None
+    neutral: float | None = None
+    least_upper_bound: float | None = None
     anchor: float = 0.0
     resolution: float | None = None
     spacing: float | None = None
@@ -77,9 +81,10 @@ class Parameter:
         """This parameter in the units of a study whose typical distractor SD is `sigma_s`."""
         assert self.resolution is not None
         factor = sigma_s**self.sigma_power
+        high = max(self.bounds[1] * factor, self.least_upper_bound or -np.inf)
         return replace(
             self,
-            bounds=(self.bounds[0] * factor, self.bounds[1] * factor),
+            bounds=(self.bounds[0] * factor, high),
             typical=self.typical * factor,
             resolution=self.resolution * factor,
             sigma_power=0,
@@ -139,6 +144,7 @@ MEAN_PRECISION = Parameter(
     description="mean precision of a measurement",
     unit="1/deg²",
     bounds=(0.05, 2250),
+    least_upper_bound=100,  # An SD of 0.1°, which no one reaches.
     typical=20,
     sigma_power=-2,
     mean_sd=1.5,
@@ -153,6 +159,7 @@ PRECISION_SCALE = Parameter(
     description="variance of precision over its mean",
     unit="1/deg²",
     bounds=(0, 5625),
+    least_upper_bound=250,
     typical=80,
     link="log",
     sigma_power=-2,
@@ -170,7 +177,8 @@ SET_SIZE_POWER = Parameter(
     role="mapped",
     mean_sd=0.7,
     subject_sd=0.3,
-    default=0.0,
+    default="auto",
+    neutral=0.0,
 )
 ASSUMED_CORRELATION = Parameter(
     "assumed_correlation",
@@ -240,13 +248,26 @@ LAPSE = Parameter(
     typical=0.03,
     role="lapse",
     mean_sd=1.5,
-    subject_sd=0.7,
-    default=0.001,
+    # Wide enough that one who guesses has a high lapse, and not a precision far from the group's.
+    subject_sd=2.0,
+    condition_sd=0.375,
+    neutral=0.001,
     resolution=0.008,
     spacing=1.2,
 )
 
-EXACT_LAPSE = replace(LAPSE, default=0.0, resolution=1e-4, spacing=0.25)
+AS_PUBLISHED = {
+    parameter.name: parameter
+    for parameter in (
+        replace(MEAN_PRECISION, least_upper_bound=None),
+        replace(PRECISION_SCALE, least_upper_bound=None),
+        replace(SET_SIZE_POWER, default=0.0),
+        replace(LAPSE, default=0.001, subject_sd=0.7),
+    )
+}
+"""What differs in the dissertation's own models."""
+
+EXACT_LAPSE = replace(LAPSE, default=0.0, neutral=None, resolution=1e-4, spacing=0.25)
 """A closed form has no zeros by chance, so it needs no lapse to keep its likelihood finite."""
 
 BELIEFS = {p.name: p for p in (ASSUMED_CORRELATION, ASSUMED_SIGMA_S, NOISE_CORRELATION)}

@@ -31,6 +31,7 @@ def to_record(observer: Observer) -> dict[str, Any]:
         "settings": dict(observer.settings),
         "priors": dict(observer.priors),
         "effects": dict(observer.effects),
+        "as_published": observer.as_published,
     }
 
 
@@ -42,4 +43,5 @@ def from_record(record: dict[str, Any], rule: Rule | None = None) -> Observer:
         parameters = tuple(Parameter(**parameter) for parameter in saved["parameters"])
         kind = saved["description"], saved["task"], saved.get("exact", False)
         rule = Rule(saved["name"], function, parameters, *kind)
-    return Observer(**{**record, "rule": rule})
+    # Records without the key are from when the dissertation's defaults were the only ones.
+    return Observer(**{"as_published": not rule.exact, **record, "rule": rule})

@@ -3,6 +3,7 @@
     0.5          fixed              "a/b"        one value where ρ_s < 1, another where ρ_s = 1
     "true"       each trial's own   "a,a,b,0"    one entry for each condition, in order
     "shared"     one free value     "condition"  one free value for each condition
+    "auto"       the power of set size: shared where set size varies within a condition, else 0
 
 In a pattern, a number is fixed and entries with the same name share one free value.
 """
@@ -23,7 +24,7 @@ def read_setting(parameter: Parameter, given: Any) -> Setting:
     text = {"free": "shared", "True": "true"}.get(text, text).replace(" ", "")
     if text == "true" and parameter.truth is None:
         raise InputError(f'{parameter.name} has no true value. Give a number, or "shared".')
-    if text in ("true", "shared", "condition"):
+    if text in ("true", "shared", "condition") or text == parameter.default == "auto":
         return text
     entries = _entries(text)
     names = [entry for entry in entries if isinstance(entry, str)]
@@ -66,7 +67,7 @@ def is_free(setting: Setting) -> bool:
 
 def meaning(setting: Setting) -> tuple[Any, ...]:
     """Equal for two spellings of a setting, such as "a,a,b" and "x,x,y", or a/a and shared."""
-    if setting in ("true", "condition"):
+    if setting in ("true", "condition", "auto"):
         return (setting,)
     entries = _entries(str(setting))
     plain = [f"free {entries.index(x)}" if isinstance(x, str) else x for x in entries]

@@ -1,6 +1,7 @@
 """The named observers. The 20 of Bhardwaj (2013), Table 4.1, are a product of three factors."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import product
 
 from observerzoo.errors import InputError
@@ -27,21 +28,40 @@ RULES = {
 } | {one.rule.name: one.rule for one in ZOO.values()}
 
 
-def observer(model: str | Observer) -> Observer:
-    """The observer of that name, in any case; an observer is returned as it is."""
-    if isinstance(model, Observer):
-        return model
-    for name, known in ZOO.items():
-        if name.casefold() == str(model).casefold():
-            return known
-    raise InputError(f"There is no model {model!r}. The zoo has {', '.join(ZOO)}.")
+def observer(model: str | Observer, *, as_published: bool = False) -> Observer:
+    """A model of the zoo.
+
+    Parameters
+    ----------
+    model
+        Its name, in any case, or an observer.
+    as_published
+        Give it as its paper has it. The dissertation's models then have a lapse of 0.001, no
+        effect of set size, and a lower ceiling on precision. Settings that you chose are kept.
+
+    Examples
+    --------
+    >>> observer("VP9", as_published=True).settings["lapse"]
+    0.001
+    """
+    known = {name.casefold(): one for name, one in ZOO.items()}
+    found = model if isinstance(model, Observer) else known.get(str(model).casefold())
+    if found is None:
+        raise InputError(f"There is no model {model!r}. The zoo has {', '.join(ZOO)}.")
+    if not as_published:
+        return found
+    # A name of the zoo must mean the paper's model, even if a default was spelled out.
+    return replace(ZOO[found.name] if found == ZOO.get(found.name) else found, as_published=True)
 
 
-def observers(models: str | Observer | Iterable[str | Observer]) -> list[Observer]:
+def observers(
+    models: str | Observer | Iterable[str | Observer], *, as_published: bool = False
+) -> list[Observer]:
     """Distinct observers for one or several names, where "all" is the dissertation's 20."""
     found: dict[str, Observer] = {}
     for model in [models] if isinstance(models, str | Observer) else models:
-        for one in DISSERTATION.values() if model == "all" else [observer(model)]:
+        for named in DISSERTATION if model == "all" else [model]:
+            one = observer(named, as_published=as_published)
             if found.setdefault(one.name.casefold(), one) != one:
                 raise InputError(f"Two different models are named {one.name}. Rename one.")
     return list(found.values())

@@ -13,7 +13,7 @@ from observerzoo.inference.fitting import fit_all
 from observerzoo.likelihood.prediction import simulate
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import to_table, typical_values
-from observerzoo.models.zoo import observer
+from observerzoo.models.zoo import observer, observers
 from observerzoo.reports.page import report
 
 TRUE_MODEL = "VP4"
@@ -23,7 +23,7 @@ RIVALS = ("VP1", "EP4")
 def run_demo(out: Path, overwrite: bool = False) -> str:
     """Write the study, its fits and their page into `out`, and return what to tell the user."""
     design = make_design(subjects=4, trials=200)
-    layout = Layout.of(observer(TRUE_MODEL), design)
+    layout = Layout.of(observer(TRUE_MODEL, as_published=True), design)
     spread = (
         np.array([free_value.parameter.subject_sd for free_value in layout.free_values], float) / 2
     )
@@ -32,8 +32,9 @@ def run_demo(out: Path, overwrite: bool = False) -> str:
     trials = simulate(TRUE_MODEL, truth, design)
     write_csv(trials.table, out / "trials.csv", overwrite)
     write_csv(truth, out / "true_parameters.csv", overwrite)
-    fit = fit_all(trials, [TRUE_MODEL, *RIVALS], out=out, overwrite=overwrite)[TRUE_MODEL]
-    fit_all(trials, [TRUE_MODEL, *RIVALS], method="mle", out=out, overwrite=overwrite)
+    models = observers([TRUE_MODEL, *RIVALS], as_published=True)
+    fit = fit_all(trials, models, out=out, overwrite=overwrite)[TRUE_MODEL]
+    fit_all(trials, models, method="mle", out=out, overwrite=overwrite)
     page = report(out, title=f"A study simulated from {TRUE_MODEL}")
     table = _beside(truth, fit.summary(by_subject=True), layout)
     inside = table["truth"].between(table["2.5%"], table["97.5%"]).sum()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -42,7 +43,8 @@ def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) ->
     twins = [
         name
         for name, other in DISSERTATION.items()
-        if name != observer.name and Layout.of(other, trials).structure == layout.structure
+        for twin in [replace(other, as_published=observer.as_published)]
+        if name != observer.name and Layout.of(twin, trials).structure == layout.structure
     ]
     packages = ("observerzoo", "pymc", "nutpie", "arviz", "numba", "numpy", "scipy")
     return record | {

@@ -69,6 +69,7 @@ def recover(
     method: str | None = None,
     simulate_with: Mapping[str, Any] | None = None,
     quick: bool = False,
+    as_published: bool = False,
     seed: int = 0,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -86,12 +87,13 @@ def recover(
     method: "nuts", "mle" or "both".
     simulate_with: fixed values, such as {"lapse": 0.2}, that the simulated subjects have and the
         fits do not know of.
+    as_published: use the models as their papers have them.
     quick: keep each fit's first attempt, where `fit` would go on to longer chains or finer tables.
 
     With `out`, each fit is saved as it finishes and is not made again. If some fail, the rest are
     finished and saved before `FitFailure` names them.
     """
-    chosen = observers(models)
+    chosen = observers(models, as_published=as_published)
     kind = kind or ("models" if len(chosen) > 1 else "parameters")
     if kind not in _DEFAULTS:
         raise InputError(f"The kind is {kind!r}; use {', '.join(_DEFAULTS)}.")
@@ -153,6 +155,10 @@ def _check(kind: str, models: int, sizes: int, studies: int, method: str, parame
 def _prepare(
     observer: Observer, stimuli: Trials, parameters: Any, wrong: dict[str, Any], seed: int
 ) -> _Model:
+    # A lapse that the fits are not to know of cannot be free, as it is by default.
+    neutral = {name: p.neutral for name, p in observer.parameters.items() if p.neutral is not None}
+    held: dict[str, Any] = {k: neutral[k] for k in (wrong.keys() & neutral) - set(observer.chosen)}
+    observer = observer.variant(**held)
     fitted = Layout.of(observer, stimuli)
     simulated = Layout.of(observer.variant(**wrong), stimuli) if wrong else fitted
     if simulated.free_values != fitted.free_values:

@@ -35,7 +35,7 @@ class Truth:
 def draw_truth(
     layout: Layout, trials: Trials, source: str | Array, rng: np.random.Generator
 ) -> Truth:
-    """`source` is "prior", "typical", or link-scale values [draw, subject, value] to choose from."""
+    """`source` is "prior", "typical", or link values [draw, subject, value] to choose from."""
     count = len(trials.subjects)
     if not isinstance(source, str):
         people = source[rng.integers(len(source))]

@@ -196,14 +196,18 @@ def test_a_level_gains_nothing_from_having_more_models(fits):
 
 
 def test_settings_that_mean_the_same_are_one_level(maxima):
-    spelled_out = oz.observer("VP4").variant("twin", assumed_correlation="x,x,x,y")
+    spelled_out = oz.observer("VP4", as_published=True).variant(
+        "twin", assumed_correlation="x,x,x,y"
+    )
     comparison = oz.compare(maxima["VP4"], posing_as(maxima["VP4"], spelled_out))
     assert comparison.factors.empty
     assert "same model" in comparison.notes[0]
 
 
 def test_priors_are_a_factor_of_hierarchical_fits_only(fits, maxima):
-    wide = oz.observer("VP4").variant("wide", priors={"prior_present_mu": "Normal(0, 1)"})
+    wide = oz.observer("VP4", as_published=True).variant(
+        "wide", priors={"prior_present_mu": "Normal(0, 1)"}
+    )
     comparison = oz.compare(fits["VP4"], posing_as(fits["VP4"], wide), {"wide": maxima["VP4"]})
     assert list(comparison.levels["group priors"]) == ["default", "prior_present_mu ~ Normal(0, 1)"]
 
@@ -230,7 +234,7 @@ def test_a_users_rule_is_needed_only_to_refit(fits, tmp_path):
     def nearest(x):
         return 5 - np.abs(x).min()
 
-    own = oz.Observer("own+" + "long" * 25, nearest)
+    own = oz.Observer("own+" + "long" * 25, nearest, as_published=True)
     posing_as(fits["VP1"], own, rule_hash="1").save(tmp_path / "own.nc")
     comparison = oz.compare(tmp_path, fits["VP1"])
     assert list(comparison.levels["rule"]) == ["optimal", "nearest"]

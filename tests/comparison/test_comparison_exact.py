@@ -17,7 +17,7 @@ from observerzoo.likelihood.cells import split
 from observerzoo.models.layout import Layout
 from observerzoo.parallel.workers import Workers
 
-OBSERVER = oz.observer("VP1").variant("small", precision_scale=0.3)
+OBSERVER = oz.observer("VP1", as_published=True).variant("small", precision_scale=0.3)
 # Edges of the grid's boxes on the link scales, and the priors as docs/priors.md states them.
 EDGES = (np.log(0.1) + np.sinh(np.linspace(-2.4, 2.2, 31)), np.sinh(np.linspace(-6, 6, 51)) / 100)
 PRIORS = ((np.log(20 / 15**2), 1.5, 0.7), (0, 0.25, 0.1))

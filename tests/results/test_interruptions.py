@@ -28,7 +28,9 @@ def small():
 
 
 def fit_into(folder, trials, models=MODELS, **options):
-    return oz.fit_all(trials, models, method="mle", out=folder, progress=False, **options)
+    return oz.fit_all(
+        trials, models, method="mle", as_published=True, out=folder, progress=False, **options
+    )
 
 
 def contents(folder):
@@ -75,7 +77,7 @@ def start(small, tmp_path):
 
     def start(fault=None, number=0, cache_folder=os.environ["OBSERVERZOO_CACHE"]):
         arguments = ["fit", str(tmp_path / "trials.csv"), "--out", str(tmp_path / "out")]
-        arguments += ["--method", "mle", *(f"--model={name}" for name in MODELS)]
+        arguments += ["--as-published", "--method", "mle", *(f"--model={name}" for name in MODELS)]
         given = arguments, str(cache_folder), fault, number
         processes.append(context.Process(target=command, args=given))
         processes[-1].start()

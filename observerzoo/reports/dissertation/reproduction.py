@@ -49,6 +49,7 @@ def reproduce(
     say(credit)
     options: dict[str, Any] = {"cores": cores, "progress": progress}
     fitting: dict[str, Any] = {"out": folder, "overwrite": overwrite, "scheduler": scheduler}
+    fitting["as_published"] = True
     maxima = fit_all(trials, "all", method="mle", seed=0, **fitting, **options)
     fits = fit_all(trials, "all", method="nuts", seed=0, **fitting, **options)
     report(folder, title="Bhardwaj (2013), reproduced", credit=credit, **options)

@@ -46,8 +46,8 @@ def test_equal_combinations_appear_once():
 
 def test_priors_and_effects_go_only_where_their_parameter_is_free():
     extras = {"priors": {"lapse_mu": "Normal(-3, 1)"}, "effects": {"lapse": "age"}}
-    fixed, free = oz.factorial("EP1", lapse=[0.001, "shared"], **extras)
-    assert fixed == oz.observer("EP1")
+    fixed, free = oz.factorial("EP1", lapse=[0.001, "shared"], as_published=True, **extras)
+    assert fixed == oz.observer("EP1", as_published=True)
     assert free.name == "EP1+lapse-shared+lapse-by-age+lapse_mu-Normal_-3_1"
 
 
@@ -69,8 +69,8 @@ def test_any_columns_give_distinct_safe_file_names(columns):
         ({"lapse": []}, "levels"),
         ({"assumed_correlation": (0, 0, 0, 1)}, "pattern"),
         ({"decision_noise": "1/3"}, "fraction"),
-        ({"effects": {"lapse": "age"}}, "free parameter 'lapse'"),
-        ({"priors": {"lapse_mu": "Normal(0, 1)"}}, "prior 'lapse_mu'"),
+        ({"effects": {"decision_noise": "age"}}, "free parameter 'decision_noise'"),
+        ({"priors": {"decision_noise_mu": "Normal(0, 1)"}}, "prior 'decision_noise_mu'"),
         ({"lapse": "shared", "name": "vp4"}, "named vp4"),
         ({"decision_noise": range(30), "mean_precision": range(1, 30)}, "870 models"),
     ],
@@ -95,9 +95,9 @@ def test_two_rules_of_one_name_are_not_taken_for_one():
 def test_toml_options_and_python_agree(tmp_path):
     path = tmp_path / "set.toml"
     path.write_text('base = "VP9"\n[[models]]\n[[models]]\nlapse = ["free", 0.02]\n')
-    expected = oz.factorial("VP9", lapse=[0.001, "shared", 0.02])
+    expected = oz.factorial("VP9", lapse=["shared", 0.02])
     assert oz.read_models(path) == Selection([str(path)]).observers() == expected
-    settings = ["lapse=0.001", "lapse=shared", "lapse=0.02"]
+    settings = ["lapse=shared", "lapse=0.02"]
     assert Selection(["vp9"], settings=settings).observers() == expected
 
 
@@ -111,7 +111,7 @@ def test_a_bad_toml_file_is_named(tmp_path, text):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("model = oz.observer('VP9').variant(lapse='shared')", "named VP9"),
+        ("model = oz.observer('VP9').variant(lapse=0.1)", "named VP9"),
         ("1 / 0", "line 2: ZeroDivisionError"),
         ("pass", "defines no rule"),
     ],
@@ -143,4 +143,4 @@ def test_listing_models_imports_nothing_slow():
         "app('models VP9 --set lapse=0 --set lapse=free'.split(), standalone_mode=False);"
         "assert not {'numba', 'pymc', 'scipy.stats', 'xarray'} & set(sys.modules)"
     )
-    assert b"VP9+lapse-shared" in subprocess.check_output([sys.executable, "-c", code])
+    assert b"VP9+lapse-0" in subprocess.check_output([sys.executable, "-c", code])

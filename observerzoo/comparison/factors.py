@@ -40,13 +40,8 @@ def _traits(one: Scores) -> Iterator[tuple[str, Any, str]]:
     layout, observer = one.layout, one.layout.observer
     yield "rule", one.rule, observer.rule.name
     yield "precision", observer.precision, observer.precision
-    for name, entries in layout.entries.items():
-        values = list(entries.values())
-        meaning = tuple(
-            ("free", values.index(value)) if (name, condition) in layout.index else value
-            for condition, value in entries.items()
-        )
-        setting = observer.settings[name]
+    for name, setting in layout.settings.items():
+        meaning = layout.pattern(name)
         factor = f"{name} (parameter)" if name in ("model", "rule", "precision") else name
         yield factor, meaning, setting if isinstance(setting, str) else f"{setting:g}"
     if one.is_hierarchical:

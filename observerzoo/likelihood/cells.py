@@ -17,6 +17,7 @@ from observerzoo.likelihood.simulator import Displays, Simulator
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameters import Parameter
 from observerzoo.models.rule import FACTS
+from observerzoo.models.settings import Place
 
 type Array = NDArray[np.float64]
 
@@ -109,10 +110,10 @@ class Cell:
             if parameter.name == "mean_precision" and self.set_size > 1:
                 parts["set_size_power"] = np.log(self.set_size)
             for name, weight in parts.items():
-                if (free_value := layout.index.get((name, self.condition))) is not None:
+                if (free_value := layout.index.get((name, Place(self.condition)))) is not None:
                     weights[axis, free_value] = weight
                 else:
-                    fixed = layout.entries[name][self.condition]
+                    fixed = layout.entries[name][Place(self.condition)]
                     offset[axis] += weight * layout.parameters[name].to_link(fixed)
         return weights, np.where(weights.any(1), offset, 0.0)
 
@@ -127,6 +128,8 @@ def table_parameters(layout: Layout) -> list[Parameter]:
 def split(layout: Layout, trials: Trials) -> dict[str, list[Cell]]:
     """Each subject's cells. Trials get an order of their own, so the file's has no effect."""
     layout.require_fit_to(trials)
+    if layout.slopes:
+        raise InputError(f"{layout.slopes[0].column} must have one value for each subject.")
     table, present = trials.table, _responses(trials)
     by_size = layout.settings.get("set_size_power", 0) != 0
     keys = table[["subject", "condition"]].assign(size=trials.set_size if by_size else 1)
@@ -160,7 +163,11 @@ class _ClosedForms:
     def __call__(self, rows: NDArray[np.intp]) -> Exact:
         layout, condition = self.layout, self.conditions.iloc[rows[0]]
         levels, level = np.unique(self.traits[rows], axis=0, return_inverse=True)
-        whole = [name for name in layout.summed if isinstance(layout.entries[name][condition], str)]
+        whole = [
+            name
+            for name in layout.summed
+            if isinstance(layout.entries[name][Place(condition)], str)
+        ]
         columns = dict(zip(self.columns, levels.T.copy(), strict=True))
         summed = map(layout.parameters.get, whole)
         return Exact(layout.observer.rule, columns, level, self.present[rows], *summed)

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
 from observerzoo.models.priors import Prior, normal, spread
+from observerzoo.models.slopes import effect_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,8 +54,9 @@ def group_terms(layout: Layout, trials: "Trials | None" = None) -> list[Term]:
     subjects = np.ones((len(trials.subjects) if trials else 1, 1))
     terms = []
     for name in layout.free:
-        terms += _parameter_terms(layout, name, subjects)
-        for column in layout.observer.effects.get(name, ()) if trials else ():
+        for block in (name, f"{name}_gap")[: 1 + layout.parameters[name].ordered]:
+            terms += _parameter_terms(layout, block, subjects)
+        for column in layout.effects.get(name, ()) if trials else ():
             assert trials is not None
             terms.append(_effect(layout, name, column, trials))
     known = [term.contrast or term.name for term in terms]
@@ -79,17 +81,19 @@ def _with_prior(term: Term, text: str | None) -> Term:
 def _indicators(layout: Layout, name: str) -> Array:
     """Shaped [the parameter's value, value]."""
     return np.eye(len(layout.free_values))[
-        [free_value.parameter.name == name for free_value in layout.free_values]
+        [free_value.block == name for free_value in layout.free_values]
     ]
 
 
 def _parameter_terms(layout: Layout, name: str, subjects: Array) -> list[Term]:
-    p = layout.parameters[name]
+    own = [free_value for free_value in layout.free_values if free_value.block == name]
+    if not own:
+        return []
+    p = own[0].parameter
     assert p.mean_sd and p.subject_sd and p.condition_sd
     each = _indicators(layout, name)
     every = each.sum(0, keepdims=True)
-    labels = tuple(", ".join(s.conditions) for s in layout.free_values if s.parameter.name == name)
-    axis = (f"{name}_conditions", labels)
+    axis = f"{name}_conditions", tuple(map(layout.served, own))
     centre = normal(p.to_link(p.typical), p.mean_sd)
     mean = Term(f"{name}_mu", centre, every[:, None] * subjects)
     common = every[:, None] * every[..., None]
@@ -151,18 +155,9 @@ def with_contrasts(draws: "xr.Dataset", terms: Sequence[Term]) -> "xr.Dataset":
 
 
 def _subject_values(column: str, trials: "Trials") -> "pd.Series":
-    if column not in trials.table:
-        raise InputError(f"No column {column!r}. The data have {', '.join(trials.table)}.")
-    if "/" in column:
-        raise InputError(f"The column {column!r} will name a variable: rename it without a slash.")
-    by_subject = trials.table.groupby("subject")[column]
-    counts = by_subject.nunique()
-    if (counts != 1).any():
-        subject = counts.index[counts != 1][0]
-        raise InputError(
-            f"{column} must have one value for each subject; {subject} has {counts[subject]}."
-        )
-    values = by_subject.first()[trials.subjects]
+    values = effect_column(trials, column).groupby(trials.table["subject"]).first()[trials.subjects]
+    if values.isna().any():
+        raise InputError(f"{column} is empty for subject {values.isna().idxmax()}. Fill it in.")
     if values.nunique() < 2:
         raise InputError(f"{column} is the same for every subject, so it can shift nothing.")
     return values

@@ -13,6 +13,7 @@ from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer, check_number
+from observerzoo.models.settings import Place
 
 LABELS = ("model", "subject", "condition")
 _READ_OUT = ("lapse", "decision_noise")
@@ -109,7 +110,7 @@ def from_table(
             check_number(layout.parameters[name], value)
         own = {}
         for name, entries in layout.entries.items():
-            entry, truth = entries[condition], layout.parameters[name].truth
+            entry, truth = entries[Place(condition)], layout.parameters[name].truth
             if name not in table and isinstance(entry, str) and entry != "true":
                 entry = neutral[name]
             if name not in row and isinstance(entry, str) and entry != "true":
@@ -163,7 +164,7 @@ def _departures(
     groups = trials.table.groupby(["subject", "condition"]).indices
     for (subject, condition), own in values.items():
         for name in (name for name in own if name in table):
-            expected = entry = layout.entries[name][condition]
+            expected = entry = layout.entries[name][Place(condition)]
             if entry == "true":
                 expected = trials.table[layout.parameters[name].truth].iloc[
                     groups[subject, condition]

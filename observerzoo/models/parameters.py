@@ -1,6 +1,7 @@
 """Parameters: their bounds, links and default priors, and those that every observer may use."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from observerzoo.errors import InputError
 type Link = Literal["identity", "log", "logit"]
 type Role = Literal["simulated", "criterion", "decision_noise", "lapse", "mapped", "whole", "given"]
 
+MAX_SIZE = 64
 SOFTNESS = 4.0
 """How sharply, per unit of the link scale, a value levels off at a bound."""
 
@@ -18,21 +20,48 @@ SOFTNESS = 4.0
 class Parameter:
     """One quantity that an observer may have free.
 
-    Users declare their own as `Parameter("weight", bounds=(0, 1), typical=0.5)`. Priors are normal
-    on the link scale, which is logit for bounds within (0, 1) that include 0, log for positive
-    bounds, and otherwise the value itself.
+    Parameters
+    ----------
+    name
+        The name of the function's argument.
+    bounds, typical
+        In natural units. The prior centres on `typical`.
+    description, unit
+        For tables and figures.
+    link
+        The scale on which priors are normal. By default it is "logit" for bounds within (0, 1)
+        that include 0, "log" for positive bounds, and otherwise "identity".
+    by
+        A column. Each of its values gets a free value of its own.
+    size, ordered
+        Makes the parameter an array of that length, and an increasing one.
+    default
+        Its setting unless the observer gives another, such as a number or "condition".
+    mean_sd, subject_sd
+        On the link scale: the prior SD of the group's mean, and the prior mean of the SD between
+        subjects.
+    shift_sd, condition_sd
+        Where a subject has several values: the prior SD of each one's shift from a common mean
+        (with None, each has a mean of its own), and the prior mean of the residual SD.
+    truth
+        The column that the setting "true" takes the value from.
+    neutral
+        Its value where a parameters table leaves it out.
+    step
+        Where on the link scale the likelihood has a cliff, and how wide that is.
+    role
+        "criterion" is added to a decision rule's result. "whole" is a whole number, which is
+        summed out, and "given" one that may be set but not fitted.
+    sigma_power, least_upper_bound
+        In search, `bounds` and `typical` are multiplied by σ_s to this power, but the upper bound
+        is at least the second.
+    link_unit
+        The natural value of 1 on the identity link.
 
-    bounds, typical: in natural units, times σ_s ** `sigma_power`. The prior centres on `typical`.
-    mean_sd: the prior SD of the group mean. subject_sd: the prior mean of the SD between subjects.
-    shift_sd: the prior SD of a condition's shift from the group mean; with None, each condition
-        has a group mean and a residual SD of its own. condition_sd: the prior mean of that SD.
-    default: its setting unless the observer gives another. truth: the column that "true" means.
-    neutral: its value where a parameters table leaves it out.
-    least_upper_bound: in natural units, however large σ_s is.
-    role: "simulated" is an axis of the tables. "whole" is a whole number, which exact rules sum
-        out, and "given" one that may be set but not fitted.
-    anchor, resolution: tables resolve steps of `resolution` at the anchor, and wider ones further
-        from it. Their first, coarse pass has nodes `spacing` apart (see `likelihood.axes`).
+    Examples
+    --------
+    >>> sigma = Parameter("sigma", bounds=(0.2, 40), typical=4, by="contrast")
+    >>> boundaries = Parameter("boundaries", (-20, 20), 0, size=7, ordered=True)
     """
 
     name: str
@@ -54,20 +83,31 @@ class Parameter:
     anchor: float = 0.0
     resolution: float | None = None
     spacing: float | None = None
+    by: str | None = None
+    size: int | None = None
+    ordered: bool = False
+    step: tuple[float, float] | None = None
+    link_unit: float = 1.0
 
     def __post_init__(self) -> None:
+        self._check_shape()
         low, high = self.bounds
         if not (self.name.isidentifier() and np.isfinite(self.bounds).all()):
             raise InputError(f"Parameter {self.name!r} needs a Python name and finite bounds.")
         if not low < self.typical < high:
             raise InputError(f"{self.name}: typical must lie inside the bounds, {low} to {high}.")
         link = self.link or ("log" if low > 0 else "logit" if low == 0 < high <= 1 else "identity")
+        if (link != "identity" and low < 0) or (link == "logit" and high > 1):
+            raise InputError(f"{self.name}: the {link} link cannot span {low} to {high}.")
         mean_sd = self.mean_sd or {"log": 1.0, "logit": 1.5, "identity": (high - low) / 4}[link]
         even_in_log = link == "log" and self.role == "simulated"
         resolution = (high - low) / 1e3 if self.role == "criterion" else high - low
         filled = {
             "bounds": (float(low), float(high)),
             "link": link,
+            "by": None if self.by == "condition" else self.by,
+            "default": self.by if self.by and self.default == "shared" else self.default,
+            "step": self.step and tuple(self.step),
             "mean_sd": mean_sd,
             "subject_sd": self.subject_sd or mean_sd / 2,
             "condition_sd": self.condition_sd or mean_sd / 4,
@@ -76,6 +116,19 @@ class Parameter:
         }
         for name, value in filled.items():
             object.__setattr__(self, name, value)
+
+    def _check_shape(self) -> None:
+        if np.shape(self.bounds) != (2,) or np.ndim(self.typical):
+            raise InputError(f"{self.name} needs bounds=(low, high), and one typical number.")
+        if self.size not in (None, *range(1, MAX_SIZE + 1)) or (self.ordered and not self.size):
+            raise InputError(f"{self.name} needs a whole size from 1 to {MAX_SIZE}.")
+        if self.by is not None and (not isinstance(self.by, str) or "/" in self.by):
+            raise InputError(f"{self.name}: by is the name of one column, without a slash.")
+        if self.by in (self.name, "subject", "response", "trial", "chain", "draw"):
+            raise InputError(
+                f"{self.name} cannot vary by a column named {self.by}, as results use that name. "
+                "(Every subject has values of their own anyway.)"
+            )
 
     def at(self, sigma_s: float) -> "Parameter":
         """This parameter in the units of a study whose typical distractor SD is `sigma_s`."""
@@ -90,17 +143,59 @@ class Parameter:
             sigma_power=0,
         )
 
-    def to_link(self, value: Any) -> Any:
+    def to_link(self, value: Any, math: Any = np) -> Any:
         with np.errstate(divide="ignore"):
             if self.link == "logit":
-                return np.log(value) - np.log1p(-np.asarray(value))
-            return np.log(value) if self.link == "log" else value
+                return math.log(value) - math.log1p(-value)
+            return math.log(value) if self.link == "log" else value / self.link_unit
 
     def from_link(self, value: Any, math: Any = np) -> Any:
         """`math` is NumPy or any module with the same functions, such as `pytensor.tensor`."""
         if self.link == "logit":
             return 0.5 + 0.5 * math.tanh(value / 2)
-        return math.exp(value) if self.link == "log" else value
+        return math.exp(value) if self.link == "log" else value * self.link_unit
+
+    @cached_property
+    def gap(self) -> "Parameter":
+        """What is free in an ordered array besides its middle element.
+
+        Each other element takes this share of the room between its inner neighbour and the bound
+        beyond it, on the link scale. So any values give an increasing array within the bounds.
+        """
+        share = 1 / ((self.size or 1) + 1)
+        spread: dict[str, Any] = {"subject_sd": 0.5, "condition_sd": 0.5}
+        return Parameter(self.name, (1e-5, 1 - 1e-5), share, link="logit", **spread)
+
+    @property
+    def middle(self) -> int:
+        return (self.size or 1) // 2
+
+    def from_free(self, free: Any, math: Any = np) -> Any:
+        """Natural values from link-scale free values; for an array, both are [..., element]."""
+        if not self.ordered:
+            return self.from_link(free, math)
+        (low, high), k = self.link_bounds, self.middle
+        # The log of the share of the room that is left: log(1 − expit(free)).
+        left, middle = -math.logaddexp(0, free), free[..., k : k + 1]
+        parts = [middle]
+        if k:
+            inwards = math.cumsum(left[..., k - 1 :: -1], axis=-1)[..., ::-1]
+            parts.insert(0, low + (middle - low) * math.exp(inwards))
+        if k + 1 != self.size:
+            outwards = math.cumsum(left[..., k + 1 :], axis=-1)
+            parts.append(high - (high - middle) * math.exp(outwards))
+        return self.from_link(math.concatenate(parts, axis=-1), math)
+
+    def to_free(self, natural: Any, math: Any = np) -> Any:
+        """The inverse of `from_free`."""
+        x, (low, high), k = self.to_link(natural, math), self.link_bounds, self.middle
+        if not self.ordered:
+            return x
+        steps = x[..., 1:] - x[..., :-1]
+        with np.errstate(divide="ignore"):
+            below = math.log(steps[..., :k] / math.maximum(x[..., :k] - low, 1e-12))
+            above = math.log(steps[..., k:] / math.maximum(high - x[..., k + 1 :], 1e-12))
+        return math.concatenate([below, x[..., k : k + 1], above], axis=-1)
 
     @property
     def acts_as_log_odds(self) -> bool:
@@ -225,6 +320,7 @@ PRIOR_PRESENT = Parameter(
     role="criterion",
     mean_sd=0.25,
     subject_sd=0.1,
+    step=(0.0, 0.001),
     resolution=0.0015,
     spacing=0.25,
 )

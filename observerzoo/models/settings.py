@@ -5,12 +5,17 @@
     "shared"     one free value     "condition"  one free value for each condition
     "auto"       the power of set size: shared where set size varies within a condition, else 0
 
-In a pattern, a number is fixed and entries with the same name share one free value.
+In a pattern, a number is fixed and entries with the same name share one free value. Its entries
+are for the elements of an array, or else for the values of a parameter's `by` column, if it has
+one. The name of that column, as a setting, gives one free value for each of its values.
 """
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from itertools import product, starmap
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from observerzoo.errors import InputError
 from observerzoo.models.parameters import Parameter
@@ -18,9 +23,19 @@ from observerzoo.models.parameters import Parameter
 type Setting = float | str
 
 
+class Place(NamedTuple):
+    """Where a parameter has one number: `level` is a value of its `by` column, if it has one."""
+
+    condition: str
+    level: str = ""
+    element: int = 0
+
+
 def read_setting(parameter: Parameter, given: Any) -> Setting:
     """The one spelling of a setting, checked against what the parameter can be."""
-    text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    text = ",".join(map(str, given)) if isinstance(given, list | tuple | np.ndarray) else str(given)
+    if parameter.by and text in (parameter.by, "free"):
+        return parameter.by
     text = {"free": "shared", "True": "true"}.get(text, text).replace(" ", "")
     if text == "true" and parameter.truth is None:
         raise InputError(f'{parameter.name} has no true value. Give a number, or "shared".')
@@ -42,6 +57,8 @@ def read_setting(parameter: Parameter, given: Any) -> Setting:
             f"{parameter.name} = {text} looks like a fraction, but a/b means a where rho < 1 and "
             "b where rho = 1. Write a decimal, or one entry for each condition."
         )
+    if parameter.size:
+        _check_array(parameter, text)
     for entry in entries:
         if not isinstance(entry, str):
             check_value(parameter, entry)
@@ -74,24 +91,47 @@ def meaning(setting: Setting) -> tuple[Any, ...]:
     return (plain[0],) if len(set(plain)) == 1 else ("/" in str(setting), *plain)
 
 
-def resolve(name: str, setting: Setting, identical: Mapping[str, bool]) -> list[Setting]:
-    """For each condition, a number, "true", or the label of a free value.
+def resolve(
+    parameter: Parameter, setting: Setting, identical: Mapping[str, bool], levels: Sequence[str]
+) -> dict[Place, Setting]:
+    """For each place, a number, "true", or the label of a free value.
 
     `identical` tells, for each condition, whether its distractors are identical (ρ_s = 1).
+    `levels` are the values of the parameter's `by` column.
     """
-    if setting == "condition":
-        return [f"condition {condition}" for condition in identical]
-    entries = _entries(str(setting))
-    if len(entries) == 1:
-        return entries * len(identical)
-    if "/" in str(setting):
-        return [entries[flag] for flag in identical.values()]
-    if len(entries) != len(identical):
+    elements, entries = range(parameter.size or 1), _entries(str(setting))
+    along: Sequence[Any] = elements if parameter.size else levels if parameter.by else [*identical]
+    is_pattern = "," in str(setting) and setting != parameter.by
+    if is_pattern and len(entries) != len(along):
+        noun = f"values of {parameter.by}" if parameter.by else "conditions"
         raise InputError(
-            f"{name} = {setting} has {len(entries)} entries, but the conditions are "
-            f"{', '.join(identical)}. Give one entry for each, in that order."
+            f"{parameter.name} = {setting} has {len(entries)} entries, but the {noun} are "
+            f"{', '.join(along)}. Give one entry for each, in that order."
         )
-    return entries
+
+    def entry(place: Place) -> Setting:
+        condition, level, element = place
+        if setting in ("condition", parameter.by):
+            return str(place if setting == "condition" else (level, element))
+        if is_pattern:
+            own = element if parameter.size else level if parameter.by else condition
+            found = entries[along.index(own)]
+            return f"{found} {level}" if isinstance(found, str) and parameter.size else found
+        found = entries[identical[condition]] if len(entries) == 2 else entries[0]
+        return f"{found} {element}" if isinstance(found, str) and found != "true" else found
+
+    return {place: entry(place) for place in starmap(Place, product(identical, levels, elements))}
+
+
+def _check_array(parameter: Parameter, text: str) -> None:
+    entries = _entries(text)
+    if "," in text and len(entries) != parameter.size:
+        raise InputError(f"{parameter.name} = {text} needs {parameter.size} entries.")
+    numbers = [entry for entry in entries if not isinstance(entry, str)]
+    if parameter.ordered and (len(numbers) != parameter.size or numbers != sorted(numbers)):
+        raise InputError(
+            f"{parameter.name} is ordered. Give {parameter.size} increasing numbers, or shared."
+        )
 
 
 def _entries(text: str) -> list[Setting]:

@@ -12,9 +12,9 @@ from observerzoo.results.fits import Fit, MaximumLikelihood
 def subject_slots(layout: Layout) -> list[FreeValue]:
     """A subject's free values, with any whole numbers, which have no group distribution."""
     whole = [
-        FreeValue(layout.parameters[name], (condition,))
+        FreeValue(layout.parameters[name], (place,))
         for name in layout.summed
-        for condition, entry in layout.entries[name].items()
+        for place, entry in layout.entries[name].items()
         if isinstance(entry, str)
     ]
     return [*layout.free_values, *whole]
@@ -53,7 +53,7 @@ def group_draws(fit: Fit) -> dict[tuple[str, str], xr.DataArray]:
 
 def served(result: Fit | MaximumLikelihood, free_value: FreeValue) -> str:
     """The conditions that share a value, or nothing if all do."""
-    return ", ".join(free_value.conditions) * result.layout.varies(free_value.parameter.name)
+    return result.layout.served(free_value)
 
 
 @np.errstate(invalid="ignore", divide="ignore")  # A whole number may never change.

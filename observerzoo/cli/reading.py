@@ -17,16 +17,24 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "columns": (
         list[str],
         "ROLE=NAME",
-        "The file's name for a column, such as response=key or 'stimuli=tilt*'. Repeatable.",
+        "The file's name for a column, such as response=key or condition=cue,delay. Repeatable.",
     ),
+    "where": (
+        list[str],
+        "COLUMN=VALUE[,VALUE…]",
+        "Keep only these rows, such as subject=1,2. Repeated, all must hold.",
+    ),
+    "missing": (list[str], "VALUE", "A value that stands for no item or no response. Repeatable."),
     "present": (str, "VALUE", 'The response that means "present", such as 2 or j.'),
     "absent": (str, "VALUE", 'The response that means "absent"; any third is no response.'),
+    "present_column": (str, "NAME", 'The column that holds each subject\'s key for "present".'),
     "target_code": (str, "VALUE", "The value of target_present that means present."),
-    "angles": (str, "SCALE", "degrees (the default) or radians; circular: 0-180, 0-360 or 0-pi."),
+    "angles": (str, "SCALE", "The file's scale: degrees, radians, 0-180, 0-360 or 0-pi."),
     "target": (float, "X", "The target's orientation on that scale, if it is not 0."),
     "distractor_mean": (float, "X", "The distractors' mean on that scale, if not the target's."),
-    "sheet": (str, "NAME", "The sheet of a workbook that has several tables."),
-    "trust": (bool, None, "Go on, with a warning, when the data look mis-scaled or reversed."),
+    "sheet": (str, "NAME", "The sheet or variable of a file that has several tables."),
+    "keep": (list[str], "NAME", "Save this further column with a result. Repeatable."),
+    "trust": (bool, None, "Go on, with a warning, when the data look wrong."),
 }
 
 
@@ -46,6 +54,8 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
         reading = {name: v for name, v in given.items() if v is not None and v is not False}
         if "columns" in reading:
             reading["columns"] = _columns(reading["columns"])
+        if "where" in reading:
+            reading["where"] = _where(reading["where"])
         command(*arguments, **keywords, reading=reading)
 
     wrapper.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
@@ -70,9 +80,25 @@ def _parameter(name: str) -> inspect.Parameter:
 def _columns(pairs: list[str]) -> dict[str, str]:
     columns: dict[str, str] = {}
     for pair in pairs:
-        role, _, name = (part.strip() for part in pair.partition("="))
-        if not name:
-            raise InputError(f"--column {pair} needs the form ROLE=NAME, such as response=key.")
+        role, name = _sides("--column", pair, "ROLE=NAME, such as response=key")
         role = role.replace("-", "_")
         columns[role] = f"{columns[role]},{name}" if role in columns else name
     return columns
+
+
+def _where(pairs: list[str]) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for pair in pairs:
+        name, text = _sides("--where", pair, "COLUMN=VALUE, such as subject=1,2")
+        values = [value.strip() for value in text.split(",")]
+        where[name] = [value for value in where.get(name, values) if value in values]
+        if not where[name]:
+            raise InputError(f"No row has two values of {name}. To keep both, write {name}=A,B.")
+    return where
+
+
+def _sides(flag: str, pair: str, form: str) -> tuple[str, str]:
+    left, _, right = (part.strip() for part in pair.partition("="))
+    if not (left and right):
+        raise InputError(f"{flag} {pair} needs the form {form}.")
+    return left, right

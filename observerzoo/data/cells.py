@@ -1,5 +1,7 @@
 """From a column of cells to labels, numbers or yes and no, a whole column at a time."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -32,6 +34,15 @@ def as_labels(cells: pd.Series) -> pd.Series:
     if is_float_dtype(cells):  # One empty row is enough to turn subject 7 into 7.0.
         labels = labels.str.removesuffix(".0")
     return pd.Series(labels.array.take(codes), index=cells.index, name=cells.name)
+
+
+def as_levels(cells: pd.Series) -> pd.Series:
+    """Labels, with one spelling for each value if all are numbers: 0.10 and 0,1 are "0.1"."""
+    codes, distinct = pd.factorize(as_labels(cells))
+    levels = pd.Series(distinct, dtype="str")
+    if is_numeric_dtype(numbers := as_found(levels)):
+        levels = (numbers + 0).map("{:.15g}".format).where(numbers.notna(), "").astype("str")
+    return pd.Series(levels.array.take(codes), index=cells.index, name=cells.name)
 
 
 def required_labels(cells: pd.Series, role: str) -> pd.Series:
@@ -81,52 +92,78 @@ def whole(numbers: NDArray[np.float64]) -> NDArray[np.float64] | NDArray[np.int6
     return numbers.astype(np.int64) if exact.all() else numbers
 
 
+def holds(cells: pd.Series, values: Iterable[object]) -> NDArray[np.bool_]:
+    """Which cells hold one of the values, however either is spelled."""
+    codes, distinct = pd.factorize(as_text(cells))
+    return _spelling(distinct).isin(_spelling(list(values))).to_numpy()[codes]
+
+
+def positions(cells: pd.Series, labels: Sequence[object]) -> NDArray[np.float64]:
+    """Each cell's position among the labels, or NaN. Case matters only between two labels."""
+    codes, distinct = pd.factorize(as_text(cells))
+    spelled = dict(zip(_spelling(labels), range(len(labels)), strict=True))
+    exact = {str(label): position for position, label in enumerate(labels)}
+    found = pd.Series(distinct).map(exact).fillna(_spelling(distinct).map(spelled))
+    return found.to_numpy(float)[codes]
+
+
+def position_of_yes(labels: Sequence[object]) -> int | None:
+    """Where two labels are words for yes and no, such as 0 and 1, which is yes."""
+    spelled = _spelling(labels)
+    if len(labels) == 2 and spelled.isin(_YES).any() and spelled.isin(_NO).any():
+        return int(spelled.isin(_YES).argmax())
+    return None
+
+
 def as_binary(
     cells: pd.Series, keyword: str | None, yes: object = None, no: object = None
 ) -> NDArray[np.float64]:
     """1, 0 or NaN. `keyword` is the option that says which value is `yes`, if there is one.
 
-    With both `yes` and `no` given, any third value (a time-out's code) counts as missing.
+    With both `yes` and `no` given, any third value (a time-out's code) counts as missing. If one of
+    them is a word for nothing, as in a go/no-go task, it stands for every empty cell.
     """
     codes, distinct = pd.factorize(as_text(cells))
-    values = _spelling(pd.Series(distinct))
-    seen = set(values[~is_missing(values)])
+    values = _spelling(distinct)
+    ones, zeros = (None if value is None else set(_spelling([value])) for value in (yes, no))
+    nothing = set(_MISSING)
     if yes is not None or no is not None:  # Among key names, these two are keys like any other.
-        seen |= set(values) & {"-", "."}
-    ones, zeros = (
-        None if value is None else set(_spelling(pd.Series([value]))) for value in (yes, no)
-    )
+        nothing -= {"-", "."}
+    seen = set(values) - nothing
+    ones, zeros = (nothing if named and named <= nothing else named for named in (ones, zeros))
+    if nothing in (ones, zeros):
+        seen |= nothing
+    shown = listing(sorted(seen - nothing), 6)
     if ones is None and zeros is None:
         ones, zeros = _YES, _NO
         remedy = f"Say which value means present with {option(keyword or '', 'VALUE')}."
         refuse(
             cells,
             values.isin(seen - ones - zeros).to_numpy()[codes],
-            f"is not 1/0, yes/no, true/false or present/absent. The column holds "
-            f"{listing(sorted(seen), 6)}. {remedy if keyword else 'Recode it.'}",
+            f"is not 1/0, yes/no, true/false or present/absent. The column holds {shown}. "
+            f"{remedy if keyword else 'Recode it.'}",
         )
     elif ones is None or zeros is None:
         named = ones or zeros or set()
         if len(seen - named) > 1:
             third = f" and {option('absent', 'VALUE')}" if keyword == "present" else ""
             raise InputError(
-                f"Column {quoted(cells.name)} holds {listing(sorted(seen), 6)}, which is not "
-                f"{listing(named)} and one other value. Recode it, or name its values with "
-                f"{option(keyword or '', 'VALUE')}{third}."
+                f"Column {quoted(cells.name)} holds {shown}, which is not "
+                f"{quoted(no if yes is None else yes)} and one other value. Recode it, or name "
+                f"its values with {option(keyword or '', 'VALUE')}{third}."
             )
         ones, zeros = ones or seen - named, zeros or seen - named
     elif ones == zeros or (seen - ones - zeros and not seen >= ones | zeros):
         raise InputError(
-            f"Column {quoted(cells.name)} holds {listing(sorted(seen), 6)}. Give two of these as "
+            f"Column {quoted(cells.name)} holds {shown}. Give two of these as "
             f"{option('present', 'VALUE')} and {option('absent', 'VALUE')}."
         )
     return np.select([values.isin(ones), values.isin(zeros)], [1.0, 0.0], np.nan)[codes]
 
 
-def _spelling(values: pd.Series) -> pd.Series:
-    """One spelling for 1 and 1.0, for Yes and yes, and for j and PsychoPy's ['j']."""
-    text = (
-        as_text(values).str.lower().str.replace(r"^\[['\"]?([^'\"]+)['\"]?\]$", r"\1", regex=True)
-    )
-    numbers = pd.Series(parse_numbers(text))
-    return text.where(numbers.isna(), numbers.map("{:g}".format)).astype("str")
+def _spelling(values: Iterable[object]) -> pd.Series:
+    """One spelling for 1 and 1.0, for Yes and yes, and for keys: j, ['j'] and {J}."""
+    text = as_text(pd.Series(list(values), dtype=object)).str.lower()
+    text = text.str.replace(r"^[\[{]['\"]?([^'\"]+)['\"]?[\]}]$", r"\1", regex=True)
+    numbers = pd.Series(parse_numbers(text)) + 0
+    return text.where(numbers.isna(), numbers.map("{:.15g}".format)).astype("str")

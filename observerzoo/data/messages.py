@@ -41,7 +41,7 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(map(quoted, names[:most])) + rest
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: int | np.integer, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -1,7 +1,7 @@
 """The tasks that a trials table can be about.
 
-Every task has two responses. `response` is 1 for the one named here, and `target_present` is 1
-where that response is correct.
+Every named task has two responses. `response` is 1 for the one named here, and `target_present` is
+1 where that response is correct.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class Task:
 
     @property
     def has_displays(self) -> bool:
-        return not self.stimulus
+        return not self.stimulus and self != OWN
 
 
 _PHOTONS = ("low_mean", "high_mean", "base_rate", "target_present")
@@ -36,6 +36,8 @@ TASKS = {
         Task("signal_detection", "signal detection", "yes", ("target_present",)),
     )
 }
+OWN = Task("own", "a task that its model describes", "1")
+"""Of trials that were read for a model's `Needs`."""
 MAX_SET_SIZE = 32
 MAX_PHOTONS = 10_000
 """The largest mean count in a photon-counting task."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from observerzoo.data.tasks import TASKS
 from observerzoo.errors import InputError
 from observerzoo.models.parameters import BELIEFS, EXACT_LAPSE, PRIOR_PRESENT, Parameter
 
@@ -88,6 +89,13 @@ def rule(
     It returns one number. To that is added logit(`prior_present`), or else the parameter declared
     with `role="criterion"`, which is not an argument.
     """
+
+    displays = [name for name, known in TASKS.items() if known.has_displays]
+    if task not in displays:
+        raise InputError(
+            f"A rule's task is {' or '.join(displays)}, not {task!r}. "
+            "For any other, write an observer with @simulator."
+        )
 
     def declare(function: Callable[..., Any]) -> Rule:
         name, arguments = function.__name__, inspect.signature(function).parameters

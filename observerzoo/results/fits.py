@@ -21,6 +21,7 @@ from observerzoo.models.records import from_record
 from observerzoo.models.rule import Rule
 from observerzoo.results import limits
 from observerzoo.results.netcdf import opened, read_tree, write_tree
+from observerzoo.results.tree import saved_trials
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,10 +46,7 @@ class Result:
 
     @cached_property
     def trials(self) -> Trials:
-        table = self.trace["constant_data"].to_dataset().to_dataframe().reset_index(drop=True)
-        labels = table.select_dtypes(exclude=["number", "bool"]).astype(str)
-        response = self.trace["observed_data"]["response"].to_numpy().astype(np.int64)
-        return Trials(table.assign(**labels, response=response))
+        return saved_trials(self.trace)
 
     @cached_property
     def layout(self) -> Layout:

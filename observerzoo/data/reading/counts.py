@@ -1,33 +1,49 @@
 """Reading the tasks that have no displays, from rows of trials or of counts."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from observerzoo.data.cells import as_numbers
+from observerzoo.data.cells import as_numbers, parse_numbers
 from observerzoo.data.conditions import photon_conditions
 from observerzoo.data.messages import column_option, counted, refuse
-from observerzoo.data.reading.columns import OUTCOMES
 from observerzoo.data.reading.rows import Rows
 from observerzoo.data.sources import MAX_ROWS
-from observerzoo.data.tasks import MAX_PHOTONS
+from observerzoo.data.tasks import MAX_PHOTONS, Task
 from observerzoo.errors import InputError
+
+# The names that each column of counts goes by.
+COUNTS = {
+    "seen": "seen nseen yes nyes",
+    "trials": "trials ntrials",
+    "hits": "hits nhits",
+    "misses": "misses nmisses",
+    "false_alarms": "falsealarms nfalsealarms",
+    "correct_rejections": "correctrejections ncorrectrejections",
+}
+OUTCOMES = ("hits", "misses", "false_alarms", "correct_rejections")
 
 
 def expand_counts(rows: Rows) -> None:
     """Turn each row of counts into that many rows of trials. Rows of trials stay as they are."""
+    if "response" in rows:
+        return
     if "hits" in rows:
         counts = np.column_stack([_count(rows, role) for role in OUTCOMES])
         _repeat(rows, counts, target_present=[1, 1, 0, 0], response=[1, 0, 1, 0])
     elif "seen" in rows and "trials" in rows:
         seen, trials = _count(rows, "seen"), _count(rows, "trials")
         refuse(rows["seen"], seen > trials, "is more than the row's trials. Correct it.")
+        if len(rows) >= 8 and seen.max() == 1 and trials.max() > 4:
+            rows.doubt(
+                f"No row has more than one of its {trials.max():g} trials seen. If each row is one "
+                f"trial, pass {column_option('response', str(rows['seen'].name))}."
+            )
         _repeat(rows, np.column_stack([seen, trials - seen]), response=[1, 0])
-    elif "trials" in rows and "response" not in rows:
+    elif "trials" in rows:
         _repeat(rows, _count(rows, "trials")[:, None])
-    elif "seen" in rows and "response" not in rows:
+    elif "seen" in rows:
         problem = f"is a count. Name the number of trials with {column_option('trials')}."
-        refuse(rows["seen"], pd.to_numeric(rows["seen"], errors="coerce") > 1, problem)
+        refuse(rows["seen"], parse_numbers(rows["seen"]) > 1, problem)
         rows.cells["response"], rows.written["response"] = rows.cells["seen"], rows.written["seen"]
 
 
@@ -51,11 +67,11 @@ def _repeat(rows: Rows, counts: NDArray[np.float64], **kinds: list[int]) -> None
     rows.notes.append(f"The counts stand for {counted(len(row), 'trial')}.")
 
 
-def stimulus_columns(rows: Rows) -> dict[str, np.ndarray]:
+def stimulus_columns(rows: Rows, task: Task) -> dict[str, np.ndarray]:
     """The numbers that describe each trial, and the condition that they imply."""
     columns: dict[str, np.ndarray] = {}
     for role in ("intensity", "low_mean", "high_mean", "base_rate"):
-        if role in rows.task.stimulus and role in rows:
+        if role in task.stimulus and role in rows:
             columns[role] = as_numbers(rows[role])
             refuse(rows[role], ~(columns[role] >= 0), "is not a number from 0 up. Correct it.")
     if "high_mean" not in columns:

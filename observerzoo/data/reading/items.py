@@ -1,0 +1,81 @@
+"""A trial's items, from numbered columns or from one column of lists."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from observerzoo.data.cells import as_numbers, as_text, is_missing, parse_numbers
+from observerzoo.data.messages import option, quoted, refuse
+from observerzoo.data.reading.rows import Rows
+from observerzoo.data.tasks import MAX_SET_SIZE
+
+
+def holds_lists(cells: pd.Series) -> bool:
+    """Whether any cell has several numbers, or one in brackets."""
+    text = as_text(cells[np.isnan(parse_numbers(cells))])
+    return bool(
+        text[~is_missing(text)].str.contains(r"^(?:array|c)?[\[({].*\d|\d[\s,;|]+-?\.?\d").any()
+    )
+
+
+def read_items(rows: Rows, role: str, target: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """The items shaped [trial, item], as they stand, with NaN for an empty place.
+
+    `target` is the value that an item may have on many trials without being padding.
+    """
+    columns = rows.columns(role)
+    parts = [_from_lists(c) if holds_lists(c) else as_numbers(c)[:, None] for c in columns]
+    if len(columns) > 1:
+        for cells, part in zip(columns, parts, strict=True):
+            refuse(cells, np.isfinite(part[:, 1:]).any(1), "is not one number. Correct it.")
+    items = np.hstack(parts)
+    items[np.isin(items, parse_numbers(pd.Series(rows.options.missing, dtype=object)))] = np.nan
+    _limit_set_size(columns[0], np.isfinite(items).sum(1))
+    if (padding := _padding(items, target)) is not None:
+        rows.doubt(
+            f"The value {padding:g} fills the last places of "
+            f"{(items == padding).any(1).sum():,} trials, up to column {quoted(columns[-1].name)}, "
+            f"and lies beyond all others. If it is padding, pass {option('missing', padding)}."
+        )
+    return items[:, : np.flatnonzero(np.isfinite(items).any(0)).max(initial=0) + 1]
+
+
+def _padding(items: NDArray[np.float64], target: NDArray[np.float64] | None) -> float | None:
+    """An extreme value that recurs, and that no other item ever follows."""
+    values = items[np.isfinite(items)]
+    for extreme in (values.max(), values.min()) if len(values) else ():
+        padded, rest = items == extreme, values[values != extreme]
+        followed = (padded[:, :-1] & ~padded[:, 1:] & np.isfinite(items[:, 1:])).any()
+        if followed or padded.sum() < 3 or len(pd.unique(rest[:1000])) < 10:
+            continue
+        if target is not None and (target == extreme).any():
+            continue
+        far = np.abs(rest - extreme).min() > np.ptp(rest) / 2
+        # Where every trial ends in it, it may be a fixed reference.
+        often = padded.sum() >= 20 and items.shape[1] > 1 and np.ptp(padded.sum(1)) > 0
+        if far or often:
+            return float(extreme)
+    return None
+
+
+def _limit_set_size(cells: pd.Series, set_size: NDArray[np.int64]) -> None:
+    problem = f"is in a display of over {MAX_SET_SIZE} items, the limit. Leave such trials out."
+    refuse(cells, set_size > MAX_SET_SIZE, problem)
+
+
+def _from_lists(cells: pd.Series) -> NDArray[np.float64]:
+    """Lists as Python, NumPy, JSON, MATLAB and R print them, or as people type them."""
+    text = as_text(cells).str.replace(r"np\.\w+|array|^c\(|[\[\](){}'\"]", "", regex=True)
+    text = text.str.strip(" ,;|")
+    # A comma is a decimal mark only where something else parts the items.
+    decimal_commas = text.str.contains(r"[;|\s]").any() and not text.str.contains(r"\.").any()
+    separator = r"\s*[;|]\s*|\s*,\s+|\s+" if decimal_commas else r"\s*[;|,]\s*|\s+"
+    lists = pc.split_pattern_regex(pa.array(text), separator)
+    lengths = np.asarray(pc.list_value_length(lists), dtype=np.int64)
+    _limit_set_size(cells, lengths)
+    parts = pc.list_flatten(lists).to_pandas().set_axis(cells.index.repeat(lengths))
+    items = np.full((len(cells), lengths.max()), np.nan)
+    items[np.arange(lengths.max()) < lengths[:, None]] = as_numbers(parts.rename(cells.name))
+    return items

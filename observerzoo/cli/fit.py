@@ -31,7 +31,8 @@ def fit(
     reading: dict[str, Any],
 ) -> None:
     """Fit observers to a trials table. Run again, it does only what is unfinished."""
-    chosen, trials = selection.observers(), read(data, reading)
+    chosen = selection.observers()
+    trials = read(data, reading, chosen)
     from observerzoo.inference.fitting import fit_all
 
     options: dict[str, Any] = {"overwrite": overwrite, "scheduler": scheduler, "cores": cores}

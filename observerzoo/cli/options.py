@@ -1,5 +1,6 @@
 """Options and steps that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from observerzoo.data.trials import Trials
+    from observerzoo.models.observer import Observer
 
 Data = Annotated[str, typer.Argument(help="A file, a folder, or a pattern in quotes.")]
 Folder = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
@@ -42,11 +44,14 @@ def show(table: "pd.DataFrame") -> None:
     )
 
 
-def read(data: Any, reading: dict[str, Any], require_response: bool = True) -> "Trials":
-    """Read trials, and tell on standard error what was left out or looked wrong."""
+def read(
+    data: Any, reading: dict[str, Any], models: Sequence["Observer"], require_response: bool = True
+) -> "Trials":
+    """Read trials for the models, and tell on standard error what was left out or looked wrong."""
     from observerzoo.data import read_trials
 
-    trials = read_trials(data, **reading, require_response=require_response)
+    needs = [model.needs for model in models]
+    trials = read_trials(data, needs=needs, **reading, require_response=require_response)
     for note in trials.notes:
         typer.echo(note, err=True)
     return trials

@@ -35,7 +35,8 @@ def predict(
     """Write the trials with p_present, the probability of answering "present"."""
     from observerzoo.likelihood import prediction
 
-    model, trials = selection.observer(), read(data, reading, require_response=False)
+    model = selection.observer()
+    trials = read(data, reading, [model], require_response=False)
     p_present = prediction.predict(trials, model, parameters, seed=seed)
     _write(trials.table.assign(p_present=p_present), out, overwrite)
 
@@ -73,7 +74,7 @@ def simulate(
     asked |= {"intensity": intensity, "low_mean": low_mean, "high_mean": high_mean}
     asked |= {"base_rate": base_rate}
     design = {name: value for name, value in asked.items() if value is not None}
-    stimuli = None if like is None else read(like, reading, require_response=False)
+    stimuli = None if like is None else read(like, reading, [model], require_response=False)
     if like is None:
         design |= design_options(reading)
     _write(

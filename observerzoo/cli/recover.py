@@ -60,7 +60,7 @@ def recover(
     elif rho and len(rho) > 1:
         raise InputError("With --like, the conditions are those of the data. Leave out --rho.")
     else:
-        stimuli = read(like, reading, require_response=False)
+        stimuli = read(like, reading, chosen, require_response=False)
     from observerzoo.studies import recovery
 
     result = recovery.recover(

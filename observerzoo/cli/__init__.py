@@ -1,8 +1,10 @@
 """The command line: parses arguments, calls the API, prints. Commands import lazily."""
 
+import codecs
 import os
 import sys
 import warnings
+from io import TextIOWrapper
 from typing import Any
 
 import typer
@@ -19,6 +21,8 @@ from observerzoo.cli.recover import recover
 from observerzoo.cli.report import report
 from observerzoo.cli.reproduce import reproduce
 from observerzoo.errors import FitFailure, InputError
+
+_SPELLINGS = {"Δ": "d", "≤": "<=", "≥": ">=", "−": "-", "′": "'", "ρ": "rho", "σ": "sigma"}
 
 app = typer.Typer(
     help="Fit and compare Bayesian observer models.",
@@ -45,8 +49,13 @@ for command in (
 
 def main() -> None:
     warnings.formatwarning = _plain_warning
+    codecs.register_error("spelled", _spelled)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="spelled")
     try:
-        app()
+        # On Windows, Typer would expand the pattern that DATA takes as one argument.
+        app(windows_expand_args=False)
     except (InputError, FitFailure, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
@@ -56,6 +65,13 @@ def main() -> None:
             typer.echo("Interrupted. Run the same command again to do what is left.", err=True)
             os._exit(130)
         raise
+
+
+def _spelled(error: UnicodeError) -> tuple[str, int]:
+    """What a terminal's encoding lacks, in ASCII."""
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(str.maketrans(_SPELLINGS))
+    return text.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def _plain_warning(message: Any, *_: Any, **__: Any) -> str:

@@ -47,6 +47,6 @@ def compare(
         scheduler=scheduler,
         cores=cores,
     )
-    typer.echo(repr(result))
     result.save(folder)
+    typer.echo(repr(result))
     typer.echo(f"Saved {folder / 'comparison.csv'}, and more in {folder / 'comparison'}", err=True)

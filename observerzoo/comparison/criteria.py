@@ -21,7 +21,8 @@ class Criterion:
     """In the criterion's own units, for trusted fits only. The frames have a column a model.
 
     The hierarchy's evidence is no sum over subjects, so its `by_subject` has no rows; only
-    `elpd_loo` has rows in `by_trial`.
+    `elpd_loo` has rows in `by_trial`. `subject_evidence` covers the subjects for whom it is trusted
+    under every model.
     """
 
     name: str
@@ -62,20 +63,32 @@ def _covariance_of_sums(parts: pd.DataFrame) -> Array:
 def criteria(scores: Sequence[Scores]) -> dict[str, Criterion]:
     found = {}
     for name, error in MONTE_CARLO.items():
-        own = {one.name: one for one in scores if name in one.totals and not one.problems}
+        own = {
+            one.name: one
+            for one in scores
+            if (name in one.totals or (name == "subject_evidence" and one.is_hierarchical))
+            and not one.problems
+        }
         if not own:
             continue
-        by_subject = {model: one.subjects.get(name, []) for model, one in own.items()}
+        by_subject = pd.DataFrame(
+            {k: one.subjects.get(name, []) for k, one in own.items()}, dtype=float
+        )
+        if name == "subject_evidence":
+            # Dropping the model instead would hand its subjects to its rivals.
+            if len(by_subject := by_subject.dropna()) < min(2, len(scores[0].trials.subjects)):
+                continue
+            spreads = pd.DataFrame({model: one.subjects[error] for model, one in own.items()})
+            totals, errors = by_subject.sum(), (spreads.loc[by_subject.index] ** 2).sum() ** 0.5
+        else:
+            totals = pd.Series({model: one.totals[name] for model, one in own.items()})
+            errors = pd.Series({model: one.totals[error] for model, one in own.items()})
         by_trial: dict[str, Any] = {
             model: one.pointwise["elpd"] if name == "elpd_loo" and one.pointwise is not None else []
             for model, one in own.items()
         }
         found[name] = Criterion(
-            name,
-            pd.Series({model: one.totals[name] for model, one in own.items()}),
-            pd.Series({model: one.totals[error] for model, one in own.items()}),
-            pd.DataFrame(by_subject, dtype=float),
-            pd.DataFrame(by_trial, dtype=float),
+            name, totals, errors, by_subject, pd.DataFrame(by_trial, dtype=float)
         )
     return found
 
@@ -88,13 +101,13 @@ def differences(measured: Sequence[Criterion]) -> pd.DataFrame:
         gains, spreads = criterion.nats * criterion.by_subject.to_numpy(), criterion.covariances
         for i, j in permutations(range(len(names)), 2):
             errors = [np.sqrt(abs(c[i, i] + c[j, j] - 2 * c[i, j])) for c in spreads.values()]
-            better = (gains[:, i] > gains[:, j]).sum() if len(gains) else None
+            counts = ((gains[:, i] > gains[:, j]).sum(), len(gains)) if len(gains) else (None, None)
             rows.append(
-                (criterion.name, names[i], names[j], totals[i] - totals[j], *errors, better)
+                (criterion.name, names[i], names[j], totals[i] - totals[j], *errors, *counts)
             )
     columns = ["criterion", "model", "reference", "difference", "mcse", "se_trial", "se_subject"]
-    table = pd.DataFrame(rows, columns=[*columns, "subjects_better"])
-    return table.astype({"subjects_better": "Int64"})
+    table = pd.DataFrame(rows, columns=[*columns, "subjects_better", "subjects"])
+    return table.astype({"subjects_better": "Int64", "subjects": "Int64"})
 
 
 def stacking_weights(elpd: Array) -> Array:

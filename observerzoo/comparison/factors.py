@@ -12,6 +12,9 @@ from observerzoo.comparison.criteria import Criterion
 from observerzoo.comparison.scores import Scores
 from observerzoo.inference import group_selection
 
+HIERARCHY = ["hierarchy", "group effects", "group priors"]
+"""The factors that no subject taken alone can tell apart."""
+
 _KEYS = ["factor", "criterion", "level"]
 _COLUMNS = ["n_models", "balanced", "best_model", "value", "difference", "mcse", "se_subject"]
 
@@ -41,12 +44,15 @@ def _traits(one: Scores) -> Iterator[tuple[str, Any, str]]:
     yield "rule", one.rule, observer.rule.name
     yield "precision", observer.precision, observer.precision
     for name, setting in layout.settings.items():
-        meaning = layout.pattern(name)
-        factor = f"{name} (parameter)" if name in ("model", "rule", "precision") else name
+        if name in one.record.get("given", ()):
+            continue
+        meaning, is_taken = layout.pattern(name), name in ("model", "rule", "precision", *HIERARCHY)
+        factor = f"{name} (parameter)" if is_taken else name
         yield factor, meaning, setting if isinstance(setting, str) else f"{setting:g}"
     if one.is_hierarchical:
         effects = [f"{k} by {c}" for k, columns in observer.effects.items() for c in columns]
         priors = [f"{name} ~ {prior}" for name, prior in observer.priors.items()]
+        yield "hierarchy", one.own_model, one.name if one.own_model else "built in"
         yield "group effects", frozenset(effects), "; ".join(sorted(effects)) or "none"
         yield "group priors", frozenset(priors), "; ".join(sorted(priors)) or "default"
 

@@ -1,7 +1,7 @@
 """Take from each result the few numbers that a comparison needs, and see that they match."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,7 @@ class Scores:
     record: dict[str, Any]
     layout: Layout
     trials: Trials
+    as_published: bool | None
     problems: list[str]
     totals: dict[str, Any]
     subjects: pd.DataFrame
@@ -65,6 +66,12 @@ class Scores:
     def rule(self) -> tuple[str, Any]:
         """Tells two rules of one name apart, with or without their functions."""
         return self.layout.observer.rule.name, self.record["rule_hash"]
+
+    @property
+    def own_model(self) -> str | None:
+        """Tells a user's PyMC models apart; None for the built-in hierarchy."""
+        is_own = self.record.get("own_variables") or self.record.get("given")
+        return self.record.get("model_hash", self.name) if is_own else None
 
     @property
     def likelihood(self) -> tuple[Any, ...]:
@@ -89,7 +96,32 @@ def gather(sources: Iterable[Any]) -> list[Scores]:
         for other in seen.setdefault(one.name, []):
             _check_namesakes(other, one)
         seen[one.name].append(one)
-    return [one for name in pd.Index(seen).sort_values(key=natural_key) for one in seen[name]]
+    names = pd.Index(seen).sort_values(key=natural_key)
+    return [_with_evidence_total(one, seen[name]) for name in names for one in seen[name]]
+
+
+def _with_evidence_total(one: Scores, namesakes: Sequence[Scores]) -> Scores:
+    """An evidence is a mean of the likelihood, so one above the maximum is not to be trusted."""
+    if not one.is_hierarchical:
+        return one
+    subjects, columns = one.subjects.copy(), ["subject_evidence", "subject_evidence_se"]
+    for maxima in (other.subjects for other in namesakes if not other.is_hierarchical):
+        excess = subjects["subject_evidence"] - maxima["log_likelihood"]
+        error = (subjects["subject_evidence_se"] ** 2 + maxima["log_likelihood_se"] ** 2) ** 0.5
+        subjects.loc[excess > 3 * error, columns] = np.nan
+    values, errors = subjects[columns].to_numpy().T
+    totals = dict(zip(columns, (values.sum(), np.linalg.norm(errors)), strict=True))
+    return replace(one, subjects=subjects, totals=one.totals | totals)
+
+
+def doubtful_evidence(scores: Sequence[Scores]) -> dict[str, list[str]]:
+    """By subject, the otherwise trusted fits in which its own evidence is not."""
+    found: dict[str, list[str]] = {}
+    for one in scores:
+        if one.is_hierarchical and not one.problems:
+            for subject in one.subjects.index[one.subjects["subject_evidence"].isna()]:
+                found.setdefault(subject, []).append(one.name)
+    return found
 
 
 def _contrast(first: Trials, second: Trials) -> str:
@@ -143,7 +175,14 @@ def _paths(path: Path) -> list[Path]:
 
 
 def _score(result: Any, name: str | None, origin: str) -> Scores:
-    known = (name or result.name, origin, result.record, result.layout, result.trials)
+    known: tuple[Any, ...] = (
+        name or result.name,
+        origin,
+        result.record,
+        result.layout,
+        result.trials,
+    )
+    known += (result.as_published,)
     if isinstance(result, Fit):
         return Scores(*known, result.problems, *_hierarchical(result))
     subjects = result.table.drop(columns=["model", "n_trials"]).set_index("subject")
@@ -183,8 +222,5 @@ def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]
     }
     if fit.trusted:
         totals |= {key: fit.record[key] for key in ("log_evidence", "log_evidence_se")}
-        totals["subject_evidence"] = subjects["subject_evidence"].sum()
-        totals["subject_evidence_se"] = np.linalg.norm(subjects["subject_evidence_se"])
-    else:
-        subjects = subjects * np.nan
+    subjects[~(fit.evidence_trusted & fit.trusted)] = np.nan
     return totals, subjects.assign(elpd_loo=pointwise.groupby("subject")["elpd"].sum()), pointwise

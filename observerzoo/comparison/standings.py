@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from observerzoo.comparison.frames import Frames
 from observerzoo.comparison.scores import NATS
-from observerzoo.comparison.tables import Comparison
 
 NAMES = {
     "log_evidence": "evidence",
@@ -23,7 +23,7 @@ def unit(criterion: str) -> str:
     return " (nats)" if NATS[criterion] == 1 else ""
 
 
-def standings(comparison: Comparison) -> dict[str, pd.DataFrame]:
+def standings(comparison: Frames) -> dict[str, pd.DataFrame]:
     """For each criterion that two models have, a table by model, best first.
 
     behind: the gap to the best model, in the criterion's units.

@@ -1,7 +1,7 @@
 """Compare fitted observers by every criterion that their fits allow."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from observerzoo.comparison.criteria import (
     pareto_counts,
     stacking_weights,
 )
+from observerzoo.comparison.frames import Frames
 from observerzoo.comparison.scores import Scores, gather
 from observerzoo.files import write_csv
 from observerzoo.inference import group_selection
@@ -30,49 +31,14 @@ _RANKING = """log_bayes_factor log_bayes_factor_se probability
 elpd_loo_mcse elpd_loo_diff elpd_loo_diff_se_trial elpd_loo_diff_se_subject stacking_weight
 subject_evidence subject_evidence_se elpd_loso elpd_loso_mcse elpd_loso_diff
 elpd_loso_diff_se_subject log_likelihood aic_mcse aic_diff aic_diff_se_subject bic_mcse bic_diff
-bic_diff_se_subject"""
+bic_diff_se_subject as_published"""
 _SUBJECTS = """model subject n_trials elpd_loo subject_evidence subject_evidence_se elpd_loso
 elpd_loso_mcse log_likelihood log_likelihood_se n_parameters aic bic on_bound"""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
-    """Plain tables. Each always has all its columns; what the fits cannot give is NaN or no row.
-
-    Higher is better for log_evidence, subject_evidence, elpd_loo and elpd_loso; lower for aic and
-    bic. A fit that cannot be trusted keeps its elpd_loo, and enters no comparison.
-
-    ranking: a row for each model, best first by `ranked_by`. `*_diff` and `log_bayes_factor` are
-        the model less the best one by that criterion.
-    subjects: a row for each model and subject.
-    bayes_factors: every ordered pair, in nats; positive favours `model` over `reference`.
-    differences: the same for every criterion, with its errors: numerical, by trial and by subject.
-    pareto_k: how many trials' LOO values are reliable.
-    levels: each model's level of each factor. factors: the levels compared, by every criterion.
-    rejection: the corners of each level's rejection curve, a step function.
-    group_selection, factor_selection: how common each model, and each level, is among subjects.
-    sensitivity: on request, the leading Bayes factors under narrower and wider priors.
-    notes: what a reader must know before relying on the numbers.
-    """
-
-    ranking: pd.DataFrame
-    subjects: pd.DataFrame
-    bayes_factors: pd.DataFrame
-    differences: pd.DataFrame
-    pareto_k: pd.DataFrame
-    levels: pd.DataFrame
-    factors: pd.DataFrame
-    rejection: pd.DataFrame
-    group_selection: pd.DataFrame
-    factor_selection: pd.DataFrame
-    sensitivity: pd.DataFrame
-    ranked_by: str | None
-    notes: tuple[str, ...]
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, pd.DataFrame)}
+class Comparison(Frames):
+    """What `compare` returns: plain tables, which print as a verdict and a ranking."""
 
     def save(self, folder: str | Path) -> None:
         """Write `comparison.csv`, and every table, even an empty one, into `comparison/`."""
@@ -148,7 +114,8 @@ def _tabulate(scores: Sequence[Scores], sensitivity: pd.DataFrame) -> Comparison
 def _ranking(scores: Sequence[Scores], measured: dict[str, Criterion]) -> pd.DataFrame:
     rows: dict[str, dict[str, Any]] = {}
     for one in scores:
-        rows.setdefault(one.name, {"model": one.name}).update(one.totals)
+        row = rows.setdefault(one.name, {"model": one.name, "as_published": one.as_published})
+        row |= one.totals
     for name, criterion in measured.items():
         best = pd.Series({criterion.best: 1.0})
         for model, gap in (criterion.totals - criterion.totals[criterion.best]).items():
@@ -164,7 +131,8 @@ def _ranking(scores: Sequence[Scores], measured: dict[str, Criterion]) -> pd.Dat
             probability=pd.Series(softmax(evidence), evidence.index),
             stacking_weight=pd.Series(stacking_weights(elpd.to_numpy()), elpd.columns),
         )
-    table = table.reindex(columns=SUMMARY + _RANKING.split()).astype({"converged": "boolean"})
+    table = table.reindex(columns=SUMMARY + _RANKING.split())
+    table = table.astype({"converged": "boolean", "as_published": "boolean"})
     order = np.lexsort((table["bic"], -table["log_evidence"]))
     return table.iloc[order].reset_index(drop=True)
 

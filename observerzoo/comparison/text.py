@@ -3,15 +3,14 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from observerzoo.comparison.scores import Scores
-from observerzoo.data.messages import counted, printable
-
-if TYPE_CHECKING:
-    from observerzoo.comparison.tables import Comparison
+from observerzoo.comparison.answer import answer
+from observerzoo.comparison.frames import Frames
+from observerzoo.comparison.scores import Scores, doubtful_evidence
+from observerzoo.data.messages import counted, listed, printable
 
 WIDTH = 100
 _TITLES = {
@@ -40,12 +39,20 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
             f"Not to be trusted, so given no Bayes factor and compared only by AIC and BIC: "
             f"{', '.join(names)}. {problems}"
         )
+    if doubts := doubtful_evidence(scores):
+        which = "; ".join(
+            f"{subject} under {', '.join(names)}" for subject, names in doubts.items()
+        )
+        yield (
+            f"Subjects whose own evidence cannot be trusted: {which}. They are left out of group "
+            "selection, and of every comparison by that evidence. Fit again with another seed."
+        )
     doubtful = (pareto_k["bad"] + pareto_k["very_bad"]).set_axis(pareto_k["model"])
     if doubtful.any():
-        listed = ", ".join(f"{count:,} in {model}" for model, count in doubtful.items() if count)
+        counts = ", ".join(f"{count:,} in {model}" for model, count in doubtful.items() if count)
         yield (
             f"Trials of the {len(scores[0].trials):,} whose LOO value is in doubt "
-            f"(Pareto k above {pareto_k['limit'].min():.2f}): {listed}."
+            f"(Pareto k above {pareto_k['limit'].min():.2f}): {counts}."
         )
     for one in scores:
         if "elpd_loso" in one.subjects and "elpd_loso" not in one.totals:
@@ -56,7 +63,7 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
             )
     alike: dict[Any, dict[str, None]] = {}
     for one in scores:
-        alike.setdefault((one.rule, one.layout.structure), {})[one.name] = None
+        alike.setdefault((one.rule, one.layout.structure, one.own_model), {})[one.name] = None
     for twins in alike.values():
         if len(twins) > 1:
             yield (
@@ -65,7 +72,7 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
             )
 
 
-def _blocks(comparison: "Comparison") -> Iterator[str | pd.DataFrame]:
+def tabulated(comparison: Frames) -> Iterator[str | pd.DataFrame]:
     """Paragraphs and tables of text; an empty paragraph is a gap."""
     first = comparison.subjects.drop_duplicates("subject")
     order = {"log_evidence": ", best first by evidence", "bic": ", best first by BIC", None: ""}
@@ -73,6 +80,7 @@ def _blocks(comparison: "Comparison") -> Iterator[str | pd.DataFrame]:
         f"{counted(len(comparison.ranking), 'model')}{order[comparison.ranked_by]}; "
         f"{counted(len(first), 'subject')}, {counted(int(first['n_trials'].sum()), 'trial')}."
     )
+    yield from provenance(comparison.ranking)
     table = _ranking(comparison.ranking)
     yield from ("", table, "")
     yield _totals(comparison.ranking.iloc[0])
@@ -88,17 +96,24 @@ def _blocks(comparison: "Comparison") -> Iterator[str | pd.DataFrame]:
         yield _factors(comparison)
         if not comparison.factors["balanced"].all():
             yield "* The levels' models differ in other factors too, which confounds this one."
-    if len(comparison.group_selection):
-        top = comparison.group_selection.iloc[0]
-        yield ""
-        yield (
-            f"If subjects follow different models, the commonest is {top['model']}: frequency "
-            f"{top['frequency']:.2f} ± {top['frequency_sd']:.2f}, protected exceedance "
-            f"probability {top['protected_exceedance']:.2f}."
-        )
     if len(comparison.sensitivity):
         yield from ("", "Prior sensitivity, with the width of every group-level prior multiplied:")
         yield _sensitivity(comparison.sensitivity)
+
+
+def provenance(ranking: pd.DataFrame) -> Iterator[str]:
+    """Which models of the zoo are as their papers have them."""
+    for flag, words in ((True, "as published"), (False, "not as published (see --as-published)")):
+        names = list(ranking["model"][ranking["as_published"].eq(flag).fillna(False)])
+        if names:
+            who = "The models" if len(names) == len(ranking) > 1 else listed(names)
+            yield f"{who} {'is' if len(names) == 1 else 'are'} {words}."
+
+
+def _blocks(comparison: Frames) -> Iterator[str | pd.DataFrame]:
+    verdict, *details = answer(comparison)
+    yield from (verdict, "", *tabulated(comparison))
+    yield from ("", *details) if details else ()
     for note in comparison.notes:
         yield from ("", note)
 
@@ -134,7 +149,7 @@ def _ranking(ranking: pd.DataFrame) -> pd.DataFrame:
     return table.loc[:, (table != "").any()]
 
 
-def _factors(comparison: "Comparison") -> pd.DataFrame:
+def _factors(comparison: Frames) -> pd.DataFrame:
     rows: dict[tuple[str, str], dict[str, str]] = {}
     factors = comparison.factors
     for row in factors[factors["criterion"].isin(_TITLES)].to_dict("records"):
@@ -174,16 +189,18 @@ def _lines(table: pd.DataFrame) -> Iterator[str]:
         yield line.rstrip()
 
 
-def as_text(comparison: "Comparison") -> str:
+def as_text(comparison: Frames) -> str:
     return "\n".join(
-        textwrap.fill(printable(b), WIDTH) if isinstance(b, str) else "\n".join(_lines(b))
+        textwrap.fill(printable(b), WIDTH, break_on_hyphens=False)
+        if isinstance(b, str)
+        else "\n".join(_lines(b))
         for b in _blocks(comparison)
     )
 
 
-def as_html(comparison: "Comparison") -> str:
+def as_html(comparison: Frames, tables_only: bool = False) -> str:
     return "".join(
         f"<p>{escape(block)}</p>" if isinstance(block, str) else block.to_html(index=False)
-        for block in _blocks(comparison)
+        for block in (tabulated if tables_only else _blocks)(comparison)
         if len(block)
     )

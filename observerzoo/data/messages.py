@@ -55,3 +55,9 @@ def refuse(cells: pd.Series, wrong: ArrayLike, problem: str) -> None:
     shown = "an empty cell" if pd.isna(value) or not str(value).strip() else quoted(value)
     others = f" and {counted(len(positions) - 1, 'other row')}" if len(positions) > 1 else ""
     raise InputError(f"{file}, column {quoted(cells.name)}, row {row}{others}: {shown} {problem}")
+
+
+def listed(words: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last

@@ -1,6 +1,6 @@
 """An observer in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from observerzoo.data.messages import counted
 from observerzoo.models.hierarchy import group_terms
@@ -34,8 +34,16 @@ def example_layout(observer: Observer, sigma_s: float = 15.0) -> Layout:
     return Layout(observer, {str(i + 1): i == count - 1 for i in range(count)}, sigma_s)
 
 
-def describe(observer: Observer, layout: Layout | None = None) -> str:
-    """The rule, every parameter with its bounds, and every prior."""
+def describe(
+    observer: Observer,
+    layout: Layout | None = None,
+    priors: Mapping[str, str] | None = None,
+    given: Sequence[str] = (),
+) -> str:
+    """The rule, every parameter with its bounds, and every prior.
+
+    A fit passes the `priors` that it used, and the parameters `given` by a user's own PyMC model.
+    """
     layout = layout or example_layout(observer)
     width = max(map(len, layout.parameters)) + 2
     design = counted(len(layout.conditions), "condition")
@@ -49,6 +57,8 @@ def describe(observer: Observer, layout: Layout | None = None) -> str:
     ]
     for name, parameter in layout.parameters.items():
         text = setting_text(observer.settings[name])
+        if name in given:
+            text = "given by your PyMC model"
         if name in layout.estimated:
             low, high = parameter.bounds
             text += f"; {low:.3g} to {high:.3g} {parameter.unit}".rstrip()
@@ -57,13 +67,14 @@ def describe(observer: Observer, layout: Layout | None = None) -> str:
         if name in observer.effects:
             text += f"; shifted by {', '.join(observer.effects[name])}"
         lines.append(f"  {name:{width}}{text}")
-    lines += [
-        "Priors, on each parameter's scale: a subject's value in a condition is",
-        "  mu + shift + Normal(0, subject_sd) + Normal(0, condition_sd)",
-    ]
-    terms = sorted(group_terms(layout), key=lambda term: term.name)
-    priors = {term.name: str(term.prior) for term in terms} | dict(observer.priors)
-    lines += [f"  {name:{width + 13}}~ {prior}" for name, prior in priors.items()]
+    if priors is None:
+        priors = {term.name: str(term.prior) for term in group_terms(layout)} | {**observer.priors}
+    if priors:
+        lines += [
+            "Priors, on each parameter's scale: a subject's value in a condition is",
+            "  mu + shift + Normal(0, subject_sd) + Normal(0, condition_sd)",
+        ]
+    lines += [f"  {name:{width + 13}}~ {prior}" for name, prior in sorted(priors.items())]
     return "\n".join(lines)
 
 
@@ -87,9 +98,9 @@ def listing(observers: Iterable[Observer]) -> str:
             others.append((names[0], rule.task, *names[1:], ", ".join(observer.free)))
     note = "\n\nfree: parameters for each subject, with four conditions."
     parts = [(factorial, note), (others, "")]
-    return "\n\n".join(_aligned(rows) + end for rows, end in parts if len(rows) > 1)
+    return "\n\n".join(aligned(rows) + end for rows, end in parts if len(rows) > 1)
 
 
-def _aligned(rows: Sequence[tuple[str, ...]]) -> str:
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
     return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -51,6 +51,7 @@ class Observer:
     priors: Mapping[str, str] = field(default_factory=dict)
     effects: Mapping[str, Sequence[str]] = field(default_factory=dict)
     as_published: bool = False
+    _description: str = field(default="", init=False, compare=False)
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w.+-]{0,119}", self.name):
@@ -155,10 +156,16 @@ class Observer:
             effects={**self.effects, **(effects or {})},
         )
 
+    def described(self, text: str) -> "Observer":
+        """An equal observer that prints as this text, which its variants do not inherit."""
+        copy = replace(self)
+        object.__setattr__(copy, "_description", text)
+        return copy
+
     def __hash__(self) -> int:
         return hash((self.name, self.rule.name, self.precision, *self.settings.items()))
 
     def __repr__(self) -> str:
         from observerzoo.models.describe import describe
 
-        return describe(self)
+        return self._description or describe(self)

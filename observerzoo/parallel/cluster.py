@@ -40,8 +40,9 @@ class Task:
         self.future.cancel()
 
     @property
-    def lost(self) -> bool:
-        return self.future.status in ("cancelled", "lost")
+    def is_cancelled(self) -> bool:
+        """Not so a "lost" result, which the scheduler is making again."""
+        return self.future.cancelled()
 
     def result(self) -> Any:
         return _Unpacker(self.future.result(), self.bulky).load()

@@ -115,14 +115,14 @@ class Workers:
                 future.cancel()
 
     def _outcome(self, future: Any) -> Any:
-        if self.scheduler and future.lost:
-            raise ConnectionError(
-                f"The scheduler at {self.scheduler} stopped. "
-                "Run the same command again to do what is left."
-            )
         try:
             return future.result()
         except Exception as error:
+            if self.scheduler and future.is_cancelled:
+                raise ConnectionError(
+                    f"The scheduler at {self.scheduler} stopped. "
+                    "Run the same command again to do what is left."
+                ) from error
             return error
 
     def _remind(self) -> None:

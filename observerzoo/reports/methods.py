@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from observerzoo.comparison.answer import listed
 from observerzoo.comparison.standings import standings
 from observerzoo.comparison.tables import Comparison
-from observerzoo.data.messages import counted
+from observerzoo.data.messages import counted, listed
 from observerzoo.data.trials import Trials
 from observerzoo.results import limits
 

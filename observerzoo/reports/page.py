@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from observerzoo.comparison.answer import answer, cautions
 from observerzoo.comparison.tables import Comparison, compare
+from observerzoo.comparison.text import as_html
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
@@ -73,6 +74,7 @@ def report(
         "answer": answer(comparison),
         "cautions": cautions(comparison),
         "comparison": comparison,
+        "ranking": as_html(comparison, tables_only=True),
         "tables": tables,
         "images": gallery.add(_overview(trials, comparison)),
         "methods": methods(trials, [r for one in sections for r in one.records], comparison),

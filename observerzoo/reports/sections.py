@@ -10,7 +10,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from observerzoo.models.describe import describe
 from observerzoo.reports import style
 from observerzoo.reports.curves import GROUP, Curves, psychometric_curves
 from observerzoo.reports.draws import posterior_table
@@ -68,7 +67,7 @@ def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
         records.append(maximum.record)
     body = render(
         "model.html",
-        description=describe(result.observer, result.layout),
+        description=repr(result.observer),
         images=gallery.add(drawn, f"{result.name}-"),
         tables=tables,
         subject_curves=_packed(curves, result.trials.subjects),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,24 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from observerzoo.data import read_trials
+from observerzoo.data.messages import counted, printable
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
+from observerzoo.models.describe import aligned, describe
 from observerzoo.models.layout import FreeValue, Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.records import from_record
 from observerzoo.models.rule import Rule
+from observerzoo.models.zoo import ZOO
 from observerzoo.results import limits
 from observerzoo.results.netcdf import opened, read_tree, write_tree
+from observerzoo.results.summaries import Summaries, Whose
 from observerzoo.results.tree import saved_trials
+
+PROVENANCE = {True: " (as published)", False: " (not as published)", None: ""}
+
+_PREDICTED_DRAWS = 1024
+_BATCHES = 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +48,27 @@ class Result:
 
     @cached_property
     def observer(self) -> Observer:
-        return from_record(self.record["observer"], self.rule)
+        """The model. It prints itself with this study's design, bounds and priors."""
+        observer = self.layout.observer
+        priors = self.record["priors"] if self.record["method"] == "nuts" else {}
+        given = self.record.get("given", ())
+        return observer.described(describe(observer, self.layout, priors, given))
+
+    @cached_property
+    def as_published(self) -> bool | None:
+        """Whether a model of the zoo is exactly its paper's; None where that is no question."""
+        observer, usual = self.layout.observer, ZOO.get(self.name)
+        if usual is None or observer.rule.name != usual.rule.name:
+            return None
+        paper = replace(usual, as_published=True)
+        if not observer.as_published:
+            return None if paper.parameters == usual.parameters else False
+        return replace(observer, rule=paper.rule) == paper and not self.record.get("own_variables")
+
+    @property
+    def title(self) -> str:
+        """Its name, and whether it is as published."""
+        return self.name + PROVENANCE[self.as_published]
 
     @property
     def name(self) -> str:
@@ -50,7 +80,7 @@ class Result:
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout.of(self.observer, self.trials)
+        return Layout.of(from_record(self.record["observer"], self.rule), self.trials)
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write NetCDF, whole or not at all."""
@@ -61,18 +91,46 @@ class Result:
             )
         write_tree(self.trace, path)
 
-    def predict(self, trials: Any, *, seed: int = 0) -> NDArray[np.float64]:
-        """P(say present) on any trials of the fitted subjects and conditions."""
-        from observerzoo.likelihood.cells import split
-        from observerzoo.likelihood.prediction import DRAWS, probabilities
+    def predict(self, trials: Any, *, seed: int = 0, return_error: bool = False) -> Any:
+        """P(say present) on any trials of the fitted subjects and conditions.
 
+        A posterior's prediction is the mean over 1,024 of its draws.
+
+        Parameters
+        ----------
+        trials
+            Anything that `read_trials` takes. It needs no responses.
+        seed
+            Of the simulation.
+        return_error
+            Also return each probability's Monte Carlo standard error. It covers the simulation and
+            the finite number of posterior draws, and is not the posterior's own uncertainty.
+
+        Examples
+        --------
+        >>> p, error = fit.predict(new_trials, return_error=True)  # doctest: +SKIP
+        """
         trials = read_trials(trials, require_response=False)
         for kind in ("subjects", "conditions"):
             known = getattr(self.trials, kind)
             if new := [label for label in getattr(trials, kind) if label not in known]:
                 raise InputError(f"The fit has the {kind} {', '.join(known)}, but not {new[0]}.")
-        cells = [cell for own in split(self.layout, trials).values() for cell in own]
         points = self._points()
+        count = points.sizes["point"]
+        # Runs of neighbouring draws, so that the spread of their means allows for autocorrelation.
+        runs = np.array_split(np.arange(max(count, _BATCHES)) % count, _BATCHES)
+        means = [
+            self._predicted(trials, points.isel(point=run), seed * _BATCHES + i)
+            for i, run in enumerate(runs)
+        ]
+        mean, error = np.mean(means, 0), np.std(means, 0, ddof=1) / _BATCHES**0.5
+        return (mean, error) if return_error else mean
+
+    def _predicted(self, trials: Trials, points: xr.Dataset, seed: int) -> NDArray[np.float64]:
+        from observerzoo.likelihood.cells import split
+        from observerzoo.likelihood.prediction import DRAWS, probabilities
+
+        cells = [cell for own in split(self.layout, trials).values() for cell in own]
         values = []
         for cell in cells:
             fitted = points.sel(subject=cell.subject, condition=cell.condition)
@@ -83,7 +141,9 @@ class Result:
                     f"Subject {cell.subject} had no trials in condition {cell.condition}."
                 )
             values.append(cell.effective(own))
-        return probabilities(cells, values, max(DRAWS // points.sizes["point"], 2048), seed)
+        return probabilities(
+            cells, values, max(DRAWS // _BATCHES // points.sizes["point"], 128), seed
+        )
 
     def _points(self) -> xr.Dataset:
         """Parameter values that predictions average over, along `point`."""
@@ -95,19 +155,28 @@ class Result:
     def headline(self) -> list[str]:
         raise NotImplementedError
 
+    def _printed(self) -> list[str | pd.DataFrame]:
+        """What follows the headline: paragraphs, and tables of text."""
+        raise NotImplementedError
+
     def __repr__(self) -> str:
-        table = self.summary().to_string(index=False, float_format=lambda x: f"{x:.4g}", na_rep="")
-        return "\n".join([*self.headline(), "", table])
+        blocks = [
+            printable(block)
+            if isinstance(block, str)
+            else aligned([list(block), *block.astype(str).map(printable).to_numpy()])
+            for block in self._printed()
+        ]
+        return "\n\n".join(["\n".join(map(printable, self.headline())), *blocks])
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        lines = "".join(f"<p>{escape(line)}</p>" for line in self.headline())
-        return lines + self.summary().to_html(index=False, float_format="{:.4g}".format, na_rep="")
+        return "".join(
+            f"<p>{escape(block)}</p>" if isinstance(block, str) else block.to_html(index=False)
+            for block in (*self.headline(), *self._printed())
+        )
 
     def _size(self) -> str:
-        count = len(self.trials.subjects)
-        return f"{count} subject{'s' * (count != 1)}, {len(self.trials):,} trials"
+        subjects = counted(len(self.trials.subjects), "subject")
+        return f"{subjects}, {counted(len(self.trials), 'trial')}"
 
 
 class Fit(Result):
@@ -128,50 +197,94 @@ class Fit(Result):
         return not self.problems
 
     @property
+    def evidence_trusted(self) -> pd.Series:
+        """By subject, whether its own evidence, and all that comes from it, passed its checks."""
+        subjects = self.trace["subjects"].to_dataset()
+        known = np.isfinite(subjects["log_evidence"] + subjects["log_evidence_se"])
+        return (known & subjects.get("evidence_trusted", True)).to_series()
+
+    @property
     def poorly_determined(self) -> dict[str, list[str]]:
         """By subject, the values whose prior variance its own data do not even halve."""
-        contraction = self.trace["subjects"]["contraction"].to_pandas()
+        subjects = self.trace["subjects"].to_dataset()
+        contraction = subjects["contraction"].to_pandas()[self.evidence_trusted]
         weak = {subject: list(row.index[row < 0.5]) for subject, row in contraction.iterrows()}
         return {str(subject): names for subject, names in weak.items() if names}
 
-    def summary(self, by_subject: bool = False) -> pd.DataFrame:
-        """Posterior means, SDs and 95% intervals, in natural units.
+    @cached_property
+    def summaries(self) -> Summaries:
+        effects = self.layout.effects
+        return Summaries(
+            self.trace["posterior"].to_dataset(),
+            self.layout.parameters,
+            self.record["priors"],
+            [f"{name}_by_{column}" for name, columns in effects.items() for column in columns],
+            self.record.get("own_variables", ()),
+            list(self.trials.table),
+        )
 
-        By default these are of the mean over subjects, followed by any effects, which are on their
-        parameter's link scale.
+    def summary(self, by_subject: bool = False, *, of: Whose = "population") -> pd.DataFrame:
+        """Posterior means, SDs and 95% intervals.
+
+        The observer's parameters come first, in natural units. Then come their differences between
+        conditions (as in `contrasts`, but only of neighbours where there are over four), effects on
+        their parameter's link scale, and the variables of a PyMC model of your own. The column `of`
+        says whom each row is about, and `on_bound` whether its interval reaches a bound.
+
+        Parameters
+        ----------
+        by_subject
+            Give each subject's parameters instead.
+        of
+            "population" is the centre of the distribution that the subjects were drawn from: use it
+            for claims about people. "sample" is the mean of just these subjects, whose interval is
+            narrower. With one subject, both give that subject's values.
+
+        Examples
+        --------
+        >>> fit.summary().set_index("parameter").loc["prior_present"]  # doctest: +SKIP
         """
-        posterior = self.trace["posterior"].to_dataset()
-        variables = {name: posterior[name] for name in self.layout.estimated}
-        if not by_subject:
-            variables = {name: values.mean("subject") for name, values in variables.items()}
-            for name, columns in self.observer.effects.items():
-                variables |= {f"{name}_by_{c}": posterior[f"{name}_by_{c}"] for c in columns}
-        rows = []
-        for name, values in variables.items():
-            labels = [d for d in values.dims if d not in ("chain", "draw")]
-            draws = values.stack(sample=("chain", "draw")).transpose(*labels, "sample")
-            for index in np.ndindex(draws.shape[:-1]):
-                own = draws.to_numpy()[index]
-                where = {
-                    "subject" if d == "subject" else "condition": str(draws[d].to_numpy()[i])
-                    for d, i in zip(labels, index, strict=True)
-                }
-                low, high = np.quantile(own, [0.025, 0.975])
-                row = {"mean": own.mean(), "sd": own.std(), "2.5%": low, "97.5%": high}
-                rows.append({"parameter": name, "subject": "", "condition": "", **where, **row})
-        table = pd.DataFrame(rows)
-        return table if by_subject else table.drop(columns="subject")
+        return self.summaries.table(by_subject, of)
+
+    def contrasts(self, by_subject: bool = False, *, of: Whose = "population") -> pd.DataFrame:
+        """The difference between every two conditions in each parameter, in natural units.
+
+        The values of a `by` column count as conditions. Besides the mean, SD and 95% interval,
+        `p_positive` is the posterior probability that the difference is above 0.
+
+        Parameters
+        ----------
+        by_subject, of
+            As for `summary`.
+
+        Examples
+        --------
+        >>> fit.contrasts().set_index("contrast").loc["hard - easy"]  # doctest: +SKIP
+        """
+        return self.summaries.contrasts(by_subject, of)
+
+    @property
+    def on_bound(self) -> dict[str, list[str]]:
+        """By parameter and condition, the subjects whose 95% interval reaches a bound."""
+        return self.summaries.on_bound
+
+    def _printed(self) -> list[str | pd.DataFrame]:
+        return list(self.summaries.in_words())
 
     def headline(self) -> list[str]:
         d = self.diagnostics
         lines = [
-            f"{self.name}: hierarchical fit of {self._size()}; "
+            f"{self.title}: hierarchical fit of {self._size()}; "
             + ("converged." if self.trusted else "NOT TO BE TRUSTED."),
             f"R-hat ≤ {d['r_hat']:.3f}, bulk ESS ≥ {d['ess_bulk']:.0f}, tail ESS ≥ "
             f"{d['ess_tail']:.0f}, {d['divergences']} divergences; "
             f"table error ≤ {d['table_error']:.2f} nats a subject.",
             *self.problems,
             *self.record["notes"],
+        ]
+        lines += [
+            f"On a bound, so to be read as a limit: {title} of subjects {', '.join(who)}."
+            for title, who in self.on_bound.items()
         ]
         weak = self.poorly_determined
         for label in dict.fromkeys(label for labels in weak.values() for label in labels):
@@ -185,7 +298,8 @@ class Fit(Result):
         return draws.isel(point=np.arange(count) * draws.sizes["point"] // count)
 
     def _points(self) -> xr.Dataset:
-        return self.thinned(64)
+        sizes = self.trace["posterior"].sizes
+        return self.thinned(min(_PREDICTED_DRAWS, sizes["chain"] * sizes["draw"]))
 
 
 class MaximumLikelihood(Result):
@@ -218,8 +332,11 @@ class MaximumLikelihood(Result):
         table["log_likelihood_se"] = self.table["log_likelihood_se"].round(2)
         return table.astype({"log_likelihood": str, "aic": str, "bic": str})
 
+    def _printed(self) -> list[str | pd.DataFrame]:
+        return [self.summary()]
+
     def headline(self) -> list[str]:
-        return [f"{self.name}: maximum likelihood for {self._size()}.", *self.record["notes"]]
+        return [f"{self.title}: maximum likelihood for {self._size()}.", *self.record["notes"]]
 
     def _points(self) -> xr.Dataset:
         return self.trace["estimates"].to_dataset().expand_dims("point")

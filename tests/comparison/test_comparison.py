@@ -1,14 +1,14 @@
 """Comparing saved fits: against ArviZ and arithmetic, with whatever is there, and the refusals."""
 
-import json
 import shutil
-from dataclasses import FrozenInstanceError, replace
+from dataclasses import FrozenInstanceError
 
 import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from edited import changed
 from typer.testing import CliRunner
 
 import observerzoo as oz
@@ -34,13 +34,6 @@ def maxima(study_folder):
 @pytest.fixture(scope="module")
 def comparison(study_folder):
     return oz.compare(study_folder)
-
-
-def changed(result, change=lambda group: group, **record):
-    """A copy of a result with `change` applied to each group, and other entries in its record."""
-    groups = {name: change(node.to_dataset()) for name, node in result.trace.children.items()}
-    root = xr.Dataset(attrs={"observerzoo": json.dumps(result.record | record)})
-    return replace(result, trace=xr.DataTree.from_dict(groups | {"/": root}), rule=None)
 
 
 def posing_as(result, observer, **record):

@@ -64,6 +64,20 @@ def test_a_worker_with_another_version_is_refused(address, monkeypatch):
         workers.map("", abs, [1])
 
 
+def test_a_result_that_is_being_made_again_is_waited_for(address):
+    with Workers(address, progress=False) as workers:
+        task = workers._pool.submit(abs, -3)
+        task.result()
+        # What the client does when the worker that held a result dies, and when another has it.
+        client, state = task.future.client, task.future._state
+        state.lose()
+        client.loop.add_callback(client.loop.call_later, 0.2, state.finish)
+        assert workers._outcome(task) == 3
+        task.cancel()
+        with pytest.raises(ConnectionError, match="stopped"):
+            workers._outcome(task)
+
+
 def test_an_address_where_nothing_listens_is_explained(monkeypatch):
     monkeypatch.setattr(module, "_CONNECTING_SECONDS", 0.2)
     with socket.socket() as held:

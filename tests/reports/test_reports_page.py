@@ -15,7 +15,6 @@ import pandas as pd
 import pytest
 
 import observerzoo as oz
-from observerzoo.comparison.answer import answer
 from observerzoo.reports import figures, page
 
 NAMES = ["$x$", "<b>x</b>", "=1+1"]
@@ -174,32 +173,6 @@ def test_one_subject_of_one_model_without_targets(study, study_folder, tmp_path,
     smaller = oz.report(tmp_path, progress=False)
     assert smaller.stat().st_size <= page.MAX_BYTES
     assert "would take the page past" in smaller.read_text(encoding="utf-8")
-
-
-@pytest.mark.parametrize(
-    ("gap", "words"),
-    [
-        (0.5, "VP1 and VP4 tie"),
-        (2, "2.0 ± 0.50 nats (7.4 to 1), which is positive"),
-        (4, "(55 to 1), which is strong"),
-        (
-            900,
-            "VP1 has the most evidence of the 2 models. It leads VP4 by a log Bayes factor of 900",
-        ),
-    ],
-)
-def test_the_verdict_follows_the_bayes_factor(study_folder, gap, words):
-    best = altered(study_folder / "VP1.nc", record={"log_evidence": gap, "log_evidence_se": 0.3})
-    rival = altered(study_folder / "VP4.nc", record={"log_evidence": 0, "log_evidence_se": 0.4})
-    assert words in answer(oz.compare(best, rival))[0]
-
-
-def test_disagreement_is_told_and_an_untrusted_fit_never_wins(study_folder):
-    paths = [study_folder / "VP4.nc", study_folder / "EP4.nc"]
-    assert "The criteria agree on VP4." in answer(oz.compare(paths))
-    inflated = altered(paths[1], record={"log_evidence": 0})
-    assert "EP4 by evidence; VP4 by LOO" in " ".join(answer(oz.compare(paths[0], inflated)))
-    assert "cannot be ranked" in answer(oz.compare(unconverged(paths[0]), paths[1]))[0]
 
 
 def test_bad_requests_are_refused(tmp_path):

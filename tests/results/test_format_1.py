@@ -5,17 +5,17 @@ It made the files in `format1` from simulated data, with the posteriors thinned 
 """
 
 import shutil
-from pathlib import Path
 
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from edited import FORMAT_1 as SAVED
 
 import observerzoo as oz
 from observerzoo.reports.recovery import write_recovery_page
 
-SAVED = Path(__file__).parent / "format1"
 PREDICTIONS = pd.read_csv(SAVED / "predictions.csv")
 
 
@@ -47,6 +47,13 @@ def test_a_folder_compares_as_it_did(name):
     then = pd.read_csv(SAVED / name / "comparison.csv")
     now = oz.compare(SAVED / name).ranking[list(then)]
     pd.testing.assert_frame_equal(now, then, check_dtype=False)
+
+
+def test_an_evidence_that_hangs_on_one_draw_is_not_trusted(tmp_path):
+    path = shutil.copy(SAVED / "search/EP2.nc", tmp_path)
+    with h5py.File(path, "r+") as file:
+        file["subjects/log_evidence_se"][0] = 0.99
+    assert list(oz.load(path).evidence_trusted) == [False, True]
 
 
 def test_a_folder_gives_a_report(tmp_path):

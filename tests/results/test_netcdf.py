@@ -2,11 +2,11 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import pytest
 import xarray as xr
+from edited import FORMAT_1
 
 import observerzoo as oz
 from observerzoo.results.folder import set_aside_if_damaged
@@ -15,7 +15,7 @@ from observerzoo.results.folder import set_aside_if_damaged
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     path = tmp_path_factory.mktemp("whole") / "EP2.nc"
-    oz.load(Path(__file__).parent / "format1/search/EP2.nc").save(path)
+    oz.load(FORMAT_1 / "search/EP2.nc").save(path)
     return path.read_bytes()
 
 

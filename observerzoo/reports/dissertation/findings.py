@@ -92,7 +92,7 @@ def write_findings(
 def _with_posterior(table: pd.DataFrame, fits: Mapping[str, Fit]) -> pd.DataFrame:
     """Add the hierarchical posterior of the mean over subjects."""
     summaries = {
-        model: fits[model].summary().set_index(["parameter", "condition"])
+        model: fits[model].summary(of="sample").set_index(["parameter", "condition"])
         for model in table["model"].unique()
     }
     rows = [

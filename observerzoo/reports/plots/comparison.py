@@ -75,6 +75,7 @@ def subject_map(comparison: Comparison, criterion: str | None = None) -> Figure:
     models = [model for model in comparison.ranking["model"] if model in compared]
     wide = table.pivot(index="model", columns="subject", values=name)
     gain = np.sign(NATS[name]) * wide.loc[models, table["subject"].unique()]
+    gain = gain.dropna(axis=1)  # Subjects whose own evidence is in doubt.
     behind = (gain.max() - gain).to_numpy()
     width = min(style.WIDTH, 0.45 * gain.shape[1] + 4.5)
     figure, (axes,) = style.panels(1, height=max(0.2 * len(models) + 0.8, 2.4), width=width)

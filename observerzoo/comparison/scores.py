@@ -52,6 +52,7 @@ class Scores:
     layout: Layout
     trials: Trials
     as_published: bool | None
+    likelihood: tuple[object, ...]
     problems: list[str]
     totals: dict[str, Any]
     subjects: pd.DataFrame
@@ -72,12 +73,6 @@ class Scores:
         """Tells a user's PyMC models apart; None for the built-in hierarchy."""
         is_own = self.record.get("own_variables") or self.record.get("given")
         return self.record.get("model_hash", self.name) if is_own else None
-
-    @property
-    def likelihood(self) -> tuple[Any, ...]:
-        """Equal for observers that differ, in this design, only in their hierarchies."""
-        bare = replace(self.layout.observer, priors={}, effects={})
-        return self.rule, replace(self.layout, observer=bare).structure
 
 
 def gather(sources: Iterable[Any]) -> list[Scores]:
@@ -138,7 +133,7 @@ def _check_namesakes(first: Scores, second: Scores) -> None:
         raise InputError(
             f"{both}. Remove one, or give compare() a dict whose keys tell them apart."
         )
-    if first.likelihood != second.likelihood:
+    if (first.rule, first.likelihood) != (second.rule, second.likelihood):
         raise InputError(f"{both}, but are different observers. Fit one again under another name.")
 
 
@@ -175,14 +170,8 @@ def _paths(path: Path) -> list[Path]:
 
 
 def _score(result: Any, name: str | None, origin: str) -> Scores:
-    known: tuple[Any, ...] = (
-        name or result.name,
-        origin,
-        result.record,
-        result.layout,
-        result.trials,
-    )
-    known += (result.as_published,)
+    described = result.record, result.layout, result.trials, result.as_published, result.likelihood
+    known = (name or result.name, origin, *described)
     if isinstance(result, Fit):
         return Scores(*known, result.problems, *_hierarchical(result))
     subjects = result.table.drop(columns=["model", "n_trials"]).set_index("subject")

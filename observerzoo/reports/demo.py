@@ -62,5 +62,11 @@ def _beside(truth: pd.DataFrame, summary: pd.DataFrame, layout: Layout) -> pd.Da
         for subject in truth["subject"].unique():
             estimate = estimates.loc[name, subject, condition if layout.varies(name) else ""]
             known = {"subject": subject, "truth": true.loc[(subject, condition), name]}
-            rows.append({"parameter": layout.label(free_value), **known, **estimate.drop("sd")})
+            rows.append(
+                {
+                    "parameter": layout.label(free_value),
+                    **known,
+                    **estimate.drop(["sd", "on_bound"]),
+                }
+            )
     return pd.DataFrame(rows).rename(columns={"mean": "estimate"})

@@ -21,7 +21,7 @@ from observerzoo.reports.methods import methods
 from observerzoo.reports.plots import comparison as comparison_figures
 from observerzoo.reports.plots import responses as curve_figures
 from observerzoo.reports.sections import Gallery, Section, model_section
-from observerzoo.results.fits import load, read_record
+from observerzoo.results.fits import load, read_record, result_name
 from observerzoo.results.folder import saved_paths
 
 MAX_BYTES = 14_900_000
@@ -53,7 +53,7 @@ def report(
     paths: dict[str, dict[str, Path]] = {name: {} for name in comparison.ranking["model"]}
     for path in saved_paths(home, "nuts") + saved_paths(home, "mle"):
         record = read_record(path)
-        paths[record["observer"]["name"]][record["method"]] = path
+        paths[result_name(record)][record["method"]] = path
     gallery = Gallery(home / "report" / "figures", figures)
     # Matplotlib holds the GIL, so threads would not help; loky's processes need no main guard.
     pool = Parallel(min(workers.count, len(paths)), return_as="generator", batch_size=1)

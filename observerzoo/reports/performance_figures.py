@@ -21,7 +21,7 @@ from observerzoo.reports.style import (
     name_ticks,
     panels,
     pen,
-    shortened,
+    wrapped,
 )
 from observerzoo.studies.performance import Performance
 
@@ -87,7 +87,7 @@ def performance_figure(result: Performance) -> Figure:
             draw_curve(one, line, x, outcome, label=text, **pen(j))
     if others and not surface:
         legend(figure, axes, columns=len(outcomes) + 1)
-    figure.suptitle(shortened(result.observer.name, 80))
+    figure.suptitle(wrapped(result.observer.name, 80))
     return figure
 
 
@@ -149,6 +149,6 @@ def efficiency_figure(table: pd.DataFrame) -> Figure:
         one.vlines(x, rows["2.5%"], rows["97.5%"], color=BLUE)
         one.plot(x, rows["efficiency"], "o", color=BLUE, markersize=4)
         name_ticks(one.xaxis, subjects)
-        one.set(title=shortened(condition), xlabel="subject")
+        one.set(title=wrapped(condition), xlabel="subject")
     axes[0].set(ylabel="efficiency, with 95% interval", ylim=(0, None))
     return figure

@@ -12,11 +12,11 @@ from matplotlib.ticker import MaxNLocator
 
 from observerzoo.reports import style
 from observerzoo.reports.curves import GROUP, Curves, psychometric_curves
-from observerzoo.reports.draws import posterior_table
 from observerzoo.reports.markup import embedded, render
 from observerzoo.reports.plots import responses as curve_figures
 from observerzoo.reports.plots.diagnostics import accuracy, energy, ranks, traces
 from observerzoo.reports.plots.parameters import estimates, pairs, priors
+from observerzoo.reports.posterior_table import posterior_table
 from observerzoo.results.fits import Fit, load
 
 _MISSING = 255
@@ -57,9 +57,10 @@ def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
     tables = {"curves": curves.points, "goodness": curves.goodness}
     records = []
     if fit:
-        plots = (priors, pairs, traces, ranks, energy, accuracy)
+        plots = [priors] * bool(fit.summaries.hierarchy) + [pairs, traces, ranks, energy, accuracy]
         drawn |= {plot.__name__: plot(fit) for plot in plots}
         tables |= {"posterior": posterior_table(fit), "diagnostics": _diagnostics(fit)}
+        tables["contrasts"] = fit.contrasts()
         records.append(fit.record | {"sizes": dict(fit.trace["posterior"].sizes)})
     if maximum:
         tables["maximum_likelihood"] = maximum.table.drop(columns="model")
@@ -70,6 +71,7 @@ def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
         description=repr(result.observer),
         images=gallery.add(drawn, f"{result.name}-"),
         tables=tables,
+        in_words=fit and fit.summaries.in_words(),
         subject_curves=_packed(curves, result.trials.subjects),
     )
     trusted = fit is None or fit.trusted

@@ -1,5 +1,6 @@
 """What all figures share. Nothing here touches pyplot or rcParams: a user's own style applies."""
 
+import re
 from collections.abc import Iterable, Sequence
 from io import BytesIO
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from observerzoo.files import replacing
@@ -67,16 +69,20 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def shortened(text: object, length: int = 28) -> str:
-    """`literal`, cut in the middle so that one long label cannot squeeze out the plot."""
-    whole, half = str(text), length // 2
-    return literal(whole if len(whole) <= length else f"{whole[: half - 1]}…{whole[-half:]}")
+def wrapped(text: object, width: int = 28) -> str:
+    """`literal`, on as many lines as it needs, so that no name is cut."""
+    lines = [""]
+    for word in re.findall(rf"[^\s_-]{{1,{width}}}[\s_-]?|[\s_-]", str(text)):
+        if len(lines[-1] + word.rstrip()) > width and lines[-1]:
+            lines.append("")
+        lines[-1] += word
+    return literal("\n".join(map(str.rstrip, lines)))
 
 
 def quantity(parameter: Parameter) -> str:
     """An axis label, such as "mean precision (1/deg²)"."""
     name = parameter.name.replace("_", " ")
-    return literal(f"{name} ({parameter.unit})" if parameter.unit else name)
+    return wrapped(f"{name} ({parameter.unit})" if parameter.unit else name)
 
 
 def name_ticks(axis: Any, labels: Iterable[object], room: int = 30, most: int = 40) -> None:
@@ -84,7 +90,7 @@ def name_ticks(axis: Any, labels: Iterable[object], room: int = 30, most: int = 
 
     Labels along x are turned if they need more than `room` characters.
     """
-    names = [shortened(label, 16 if axis.axis_name == "x" else 28) for label in labels]
+    names = [wrapped(label, 16 if axis.axis_name == "x" else 28) for label in labels]
     step = -(-len(names) // most)
     shown = names[::step]
     crowded = axis.axis_name == "x" and len(shown) * (max(map(len, shown)) + 1) > room
@@ -100,6 +106,11 @@ def plain_log_ticks(axis: Any) -> None:
     axis.set_major_locator(LogLocator(subs=subs))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
+
+
+def ring(axes: Axes, x: ArrayLike, y: ArrayLike, label: str) -> None:
+    """Draw attention to some points."""
+    axes.plot(x, y, "o", ms=11, mfc="none", mec=BLACK, mew=1, label=label)
 
 
 def legend(figure: Figure, axes: Sequence[Axes], columns: int = 5) -> None:

@@ -18,7 +18,7 @@ from observerzoo.data.messages import counted, printable
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.describe import aligned, describe
-from observerzoo.models.layout import FreeValue, Layout
+from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.records import from_record
 from observerzoo.models.rule import Rule
@@ -81,6 +81,13 @@ class Result:
     @cached_property
     def layout(self) -> Layout:
         return Layout.of(from_record(self.record["observer"], self.rule), self.trials)
+
+    @property
+    def likelihood(self) -> tuple[object, ...]:
+        """Equal for observers that differ, in this design, only in their hierarchies."""
+        layout = self.layout
+        patterns = {name: layout.pattern(name) for name in layout.entries}
+        return layout.observer.rule.name, layout.observer.precision, patterns
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write NetCDF, whole or not at all."""
@@ -200,7 +207,7 @@ class Fit(Result):
     def evidence_trusted(self) -> pd.Series:
         """By subject, whether its own evidence, and all that comes from it, passed its checks."""
         subjects = self.trace["subjects"].to_dataset()
-        known = np.isfinite(subjects["log_evidence"] + subjects["log_evidence_se"])
+        known = subjects["log_evidence"].notnull() & (subjects["log_evidence_se"] < np.inf)
         return (known & subjects.get("evidence_trusted", True)).to_series()
 
     @property
@@ -322,10 +329,16 @@ class MaximumLikelihood(Result):
         table = table.dropna(how="all").reset_index()
         return table.assign(model=self.name)[["model", *table]]
 
-    def estimates(self, free_value: FreeValue) -> pd.Series:
-        """By subject; NaN for one who had no trials in the conditions that the value serves."""
-        values = self.trace["estimates"].to_dataset()[free_value.parameter.name]
-        return values.sel(condition=list(free_value.conditions)).max("condition").to_series()
+    def estimates(self, name: str, index: Mapping[str, object]) -> pd.Series:
+        """By subject, the value that `index` selects; NaN for one who had no trials that use it."""
+        layout, values = self.layout, self.trace["estimates"].to_dataset()[name]
+        values = values.sel(
+            {d: x for d, x in index.items() if d in values.dims and d != "condition"}
+        )
+        for value in layout.free_values:
+            if (value.parameter.name, layout.where(value)) == (name, index):
+                return values.sel(condition=list(value.conditions)).max("condition").to_series()
+        return values.sel(condition=index.get("condition", layout.conditions[0])).to_series()
 
     def summary(self) -> pd.DataFrame:
         table = self.table.drop(columns=["model", "n_trials"]).round(1)

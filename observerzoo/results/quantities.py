@@ -1,6 +1,6 @@
 """A posterior as labelled quantities, and tables of their means and intervals."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, pairwise, product
 from typing import Literal
@@ -38,7 +38,7 @@ class Quantity:
     where: tuple[tuple[str, str], ...] = ()
     subject: str = ""
     parameter: Parameter | None = None
-    index: Mapping[Hashable, object] = field(default_factory=dict)
+    index: Mapping[str, object] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -69,12 +69,12 @@ def elements(
 ) -> Iterator[Quantity]:
     """Every scalar of a posterior variable, subject by subject."""
     values = values.transpose("subject", ..., "chain", "draw", missing_dims="ignore")
-    axes = [[(d, x) for x in values[d].to_numpy()] for d in values.dims[:-2]]
+    axes = [[(str(d), x) for x in values[d].to_numpy()] for d in values.dims[:-2]]
     flat = values.to_numpy().astype(float).reshape(-1, *values.shape[-2:])
     for labels, draws in zip(product(*axes), flat, strict=True):
         index = dict(labels)
         subject = str(index.pop("subject", ""))
-        where = tuple((str(d), str(label)) for d, label in index.items())
+        where = tuple((d, str(label)) for d, label in index.items())
         yield Quantity(of, name, draws, where, subject, parameter, index)
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
-from observerzoo.reports.draws import served
 from observerzoo.results.fits import MaximumLikelihood
 
 EP_TWINS = [(f"EP{n}", f"VP{n}") for n in range(1, 11)]
@@ -137,8 +136,8 @@ def estimates(maxima: Mapping[str, MaximumLikelihood]) -> pd.DataFrame:
                 if free_value.parameter.name == name
             ]
             for free_value, published in zip(free_values, values, strict=True):
-                ours = maxima[model].estimates(free_value)
-                labels = (model, name, served(maxima[model], free_value))
+                ours = maxima[model].estimates(name, maxima[model].layout.where(free_value))
+                labels = (model, name, maxima[model].layout.served(free_value))
                 rows.append((*labels, *published, ours.mean(), ours.sem(), np.nanmedian(ours)))
     numbers = [f"{who}_{what}" for who in ("published", "our") for what in ("mean", "se", "median")]
     return pd.DataFrame(rows, columns=["model", "parameter", "condition", *numbers])

@@ -57,7 +57,7 @@ def factors(comparison: Comparison) -> Figure:
         _gap_axis(one, behind.max(), "behind the best level (nats)")
         _rows(one, list(levels))
         confounded = "\n(confounded with other factors)" * (not own["balanced"].all())
-        one.set_title(style.shortened(factor) + confounded, fontsize="medium")
+        one.set_title(style.wrapped(factor) + confounded, fontsize="medium")
     style.legend(figure, axes, columns=3)
     return figure
 
@@ -110,7 +110,7 @@ def rejection(comparison: Comparison, criteria: tuple[str, ...] | None = None) -
         for level, steps in own.groupby("level", sort=False):
             i, counts = levels.index(level), steps["subjects_rejecting"].tolist()
             line = {"color": style.pen(i)["color"], "ls": _DASHES[i % len(_DASHES)]}
-            x, label = [*steps["threshold"], end], style.shortened(level, 20)
+            x, label = [*steps["threshold"], end], style.wrapped(level, 20)
             one.step(x, [*counts, counts[-1]], where="post", label=label, **line)
         _gap_axis(one, end / 2, f"threshold on {NAMES[name]}{unit(name)}")
         one.xaxis.label.set_fontsize("small")
@@ -119,7 +119,7 @@ def rejection(comparison: Comparison, criteria: tuple[str, ...] | None = None) -
         top = (1.1 + 0.16 * np.ceil(len(levels) / 2)) * subjects
         one.set(yticks=ticks[ticks <= subjects], ylim=(-0.04 * subjects, top))
         one.set_ylabel("subjects rejecting")
-        one.set_title(style.shortened(factor), fontsize="medium")
+        one.set_title(style.wrapped(factor), fontsize="medium")
         if len(own):
             one.legend(frameon=False, fontsize="small", loc="upper center", ncols=2)
     return figure

@@ -12,10 +12,11 @@ from matplotlib.figure import Figure
 
 from observerzoo.comparison.scores import gather
 from observerzoo.reports import style
-from observerzoo.reports.draws import group_draws, hierarchy_draws
-from observerzoo.reports.plots.parameters import variable_title
+from observerzoo.reports.plots.parameters import leading_variables, variable_title
 from observerzoo.results import limits
 from observerzoo.results.fits import Fit
+
+_MOST_PANELS = 48
 
 
 def traces(fit: Fit) -> Figure:
@@ -44,15 +45,13 @@ def ranks(fit: Fit) -> Figure:
 def _by_variable(
     fit: Fit, plot: Callable[..., Any], visuals: dict[str, Any], **options: Any
 ) -> Figure:
-    spreads = {
-        k: x for k, x in hierarchy_draws(fit).items() if not k[0].endswith(("_mu", "_shift"))
-    }
-    variables = group_draws(fit) | spreads
+    variables = leading_variables(fit)[:_MOST_PANELS]
     figure, axes = style.panels(len(variables), height=1.45, sharex=True)
     # One variable along a dimension is several times faster in ArviZ than many variables.
-    draws = xr.concat(list(variables.values()), "panel").assign_coords(panel=range(len(axes)))
+    sample = {name: fit.trace["posterior"][name].to_numpy() for name in ("chain", "draw")}
+    draws = xr.DataArray([one.draws for one in variables], {"panel": range(len(axes)), **sample})
     posterior = draws.to_dataset(name="value")
-    colours = list(style.COLOURS[: draws.sizes["chain"]])
+    colours = [style.pen(chain)["color"] for chain in range(draws.sizes["chain"])]
     aesthetics = {"aes": {"color": ["chain"], "overlay": ["chain"]}, "color": colours}
     collection = _collection(posterior, axes, "panel", range(len(axes)), **aesthetics)
     tree = xr.DataTree.from_dict(
@@ -60,8 +59,8 @@ def _by_variable(
     )
     visuals |= {"title": False, "xlabel": False}
     plot(tree, plot_collection=collection, backend="matplotlib", visuals=visuals, **options)
-    for one, key in zip(axes, variables, strict=True):
-        one.set_title(variable_title(*key), fontsize="small")
+    for one, variable in zip(axes, variables, strict=True):
+        one.set_title(variable_title(variable), fontsize="small")
         one.tick_params(labelsize="small")
         one.locator_params(nbins=4)
     return figure

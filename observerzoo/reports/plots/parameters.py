@@ -1,85 +1,126 @@
 """Figures of one model's parameters."""
 
-from itertools import combinations, zip_longest
+from collections.abc import Mapping
+from itertools import combinations
 
 import numpy as np
 from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from observerzoo.errors import InputError
 from observerzoo.models.hierarchy import single_subject_prior
-from observerzoo.models.layout import FreeValue
+from observerzoo.models.layout import FreeValue, Layout
+from observerzoo.models.parameters import Parameter
 from observerzoo.models.priors import Prior
 from observerzoo.reports import style
-from observerzoo.reports.draws import (
-    group_draws,
-    hierarchy_draws,
-    served,
-    slot_draws,
-    subject_slots,
-)
 from observerzoo.results.fits import Fit, MaximumLikelihood
+from observerzoo.results.quantities import TAIL, Quantity, merged
+
+type Index = Mapping[str, object]
 
 MAX_PAIRED = 10
 _PAIRED_DRAWS = 500
+_LEVELS = (TAIL, 0.5, 1 - TAIL)
 
 
 def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None = None) -> Figure:
-    """Each subject's and the group's values, over the prior, with any maximum-likelihood ones."""
-    layout, subjects = result.layout, result.trials.subjects
+    """Each subject's and the population's values, with the prior and any maxima."""
+    subjects, is_posterior = result.trials.subjects, isinstance(result, Fit)
     if isinstance(result, MaximumLikelihood):
         maximum = result
-    elif maximum and (maximum.record["data"], maximum.layout.structure) != (
-        result.record["data"],
-        layout.structure,
-    ):
-        raise InputError("The two results are of different models or data. Plot them one by one.")
+    elif maximum and maximum.likelihood != result.likelihood:
+        raise InputError("The two results are of different models. Plot them one by one.")
+    elif maximum and maximum.trials.subjects != subjects:
+        raise InputError("The two results are of different subjects. Plot them one by one.")
     columns = 3 if len(subjects) <= 15 else 2 if len(subjects) <= 40 else 1
-    free_values = subject_slots(layout)
-    figure, axes = style.panels(len(free_values), columns, height=2.5)
-    mean, covariance = single_subject_prior(layout)
-    prior = layout.to_bounds(mean + np.outer([-1.96, 1.96], covariance.diagonal() ** 0.5))
-    for one, free_value, ends in zip_longest(axes, free_values, prior.T):
-        if free_value.parameter.link == "log":
+    shown = _estimated(result)
+    figure, axes = style.panels(len(shown), columns, height=2.5)
+    prior = _subject_prior(result) if isinstance(result, Fit) else []
+    for one, (parameter, label, index) in zip(axes, shown, strict=True):
+        if parameter.link == "log":
             one.set_yscale("log")
         if isinstance(result, Fit):
-            _intervals(one, result, free_value)
-        if maximum:
-            _maxima(one, maximum, free_value, beside=isinstance(result, Fit))
-        conditions = served(result, free_value)
-        title = f"condition {style.shortened(conditions)}" if conditions else "all conditions"
-        if isinstance(result, Fit) and ends is not None:
-            low, high = free_value.parameter.from_link(ends)
+            _intervals(one, result, parameter.name, index)
+        if maximum and parameter.name in maximum.layout.estimated:
+            values = maximum.estimates(parameter.name, index).to_numpy()
+            _maxima(one, values, parameter, beside=is_posterior)
+        title = style.wrapped(label or "all conditions", 100 // columns)
+        for low, high in (ends for key, ends in prior if key == (parameter.name, index)):
             title += f"\nprior: {low:.2g} to {high:.2g}"
             one.set_ylim(one.get_ylim())
             one.axhspan(low, high, color="0.93", zorder=0, label="95% of a subject's prior")
-        if free_value.parameter.link == "log":
+        if parameter.link == "log":
             style.plain_log_ticks(one.yaxis)
         one.set_title(title, fontsize="medium")
-        one.set(xlabel="subject", ylabel=style.quantity(free_value.parameter))
+        one.set(xlabel="subject", ylabel=style.quantity(parameter))
         style.name_ticks(one.xaxis, subjects, room=100 // columns, most=45 // columns)
-    style.legend(figure, axes)
-    figure.suptitle(style.shortened(result.name, 80))
+    style.legend(figure, axes, columns=3)
+    figure.suptitle(style.wrapped(result.title, 80))
     return figure
 
 
-def _intervals(axes: Axes, fit: Fit, free_value: FreeValue) -> None:
-    levels, sample = [0.025, 0.5, 0.975], ("chain", "draw")
-    low, middle, high = slot_draws(fit, free_value).quantile(levels, sample).to_numpy()
-    error, label = [middle - low, high - middle], "median, 95% interval"
+def _estimated(result: Fit | MaximumLikelihood) -> list[tuple[Parameter, str, Index]]:
+    """Each value that a subject has: its parameter, its label, and what selects it."""
+    layout = result.layout
+    if isinstance(result, Fit):
+        varying = [x for x in merged(result.summaries.sample) if np.ptp(x.draws)]
+        found = [(x.name, x.label, x.index) for x in varying or result.summaries.sample]
+    else:
+        found = [
+            (value.parameter.name, layout.served(value), layout.where(value))
+            for value in _with_whole_numbers(layout)
+        ]
+    return [
+        (layout.parameters[name], f"{next(iter(index))} {label}" if is_bare else label, index)
+        for name, label, index in found
+        for is_bare in [len(index) == 1 and "=" not in label]
+    ]
+
+
+def _with_whole_numbers(layout: Layout) -> list[FreeValue]:
+    whole = [
+        FreeValue(layout.parameters[name], (place,))
+        for name in layout.summed
+        for place, entry in layout.entries[name].items()
+        if isinstance(entry, str)
+    ]
+    return [*layout.free_values, *whole]
+
+
+def _subject_prior(fit: Fit) -> list[tuple[tuple[str, Index], NDArray[np.float64]]]:
+    """The central 95% of each value's prior, except those that a user's own model supplies."""
+    layout, rng = fit.layout, np.random.default_rng(0)
+    latent = rng.multivariate_normal(*single_subject_prior(layout), 20_000)
+    ends = np.quantile(layout.from_link(layout.to_bounds(latent)), _LEVELS[::2], axis=0).T
+    return [
+        ((value.parameter.name, layout.where(value)), own)
+        for value, own in zip(layout.free_values, ends, strict=True)
+        if value.parameter.name not in fit.record.get("given", ())
+    ]
+
+
+def _intervals(axes: Axes, fit: Fit, name: str, index: Index) -> None:
+    def chosen(found: list[Quantity]) -> list[Quantity]:
+        return [one for one in found if (one.name, one.index) == (name, index)]
+
+    subjects = chosen(fit.summaries.subjects)
+    low, middle, high = np.quantile([one.draws for one in subjects], _LEVELS, axis=(1, 2))
+    error, label = [middle - low, high - middle], "subject: median, 95% interval"
     axes.errorbar(range(len(middle)), middle, error, ls="", ms=4, label=label, **style.pen(0))
-    if free_value.parameter.name in fit.layout.summed:
-        return
-    low, middle, high = slot_draws(fit, free_value, group=True).quantile(levels).to_numpy()
-    axes.axhspan(low, high, color=style.SKY, alpha=0.3, lw=0, label="group, 95% interval")
-    axes.axhline(middle, color=style.SKY, lw=1, zorder=1)
+    if len(bounded := np.flatnonzero([one.on_bound for one in subjects])):
+        style.ring(axes, bounded, middle[bounded], "the interval reaches a bound")
+    for one in chosen(fit.summaries.population) if len(subjects) > 1 else ():
+        low, middle, high = np.quantile(one.draws, _LEVELS)
+        label = "population's centre, 95% interval"
+        axes.axhspan(low, high, color=style.SKY, alpha=0.3, lw=0, label=label)
+        axes.axhline(middle, color=style.SKY, lw=1, zorder=1)
 
 
-def _maxima(axes: Axes, maximum: MaximumLikelihood, free_value: FreeValue, beside: bool) -> None:
-    values = maximum.estimates(free_value).to_numpy()
+def _maxima(axes: Axes, values: NDArray[np.float64], parameter: Parameter, beside: bool) -> None:
     x, shown = np.arange(len(values)) + 0.25 * beside, values
-    if free_value.parameter.link == "log":
+    if parameter.link == "log":
         # An estimate at a bound of 0 would leave the others no room on a log scale.
         shown = values.clip(axes.get_ylim()[0] / 10 if beside else np.nanmax(values) / 1e4)
     off = shown > values
@@ -90,17 +131,19 @@ def _maxima(axes: Axes, maximum: MaximumLikelihood, free_value: FreeValue, besid
 
 def priors(fit: Fit) -> Figure:
     """The posterior of each variable of the hierarchy, beside its prior."""
-    variables = hierarchy_draws(fit)
+    if not (variables := fit.summaries.hierarchy):
+        raise InputError(f"Every prior of {fit.name} is your own. Plot them with ArviZ.")
     figure, axes = style.panels(len(variables), height=1.6)
-    for one, ((name, label), draws) in zip(axes, variables.items(), strict=True):
+    for one, variable in zip(axes, variables, strict=True):
+        name = variable.name
         prior = Prior.parse(fit.record["priors"][name]).distribution()
-        x, density, _ = array_stats.kde(draws.to_numpy().ravel())
+        x, density, _ = array_stats.kde(variable.draws.ravel())
         one.fill_between(x, density / density.max(), color=style.BLUE, lw=0, label="posterior")
         x = np.linspace(min(x[0], prior.ppf(0.01)), max(x[-1], prior.ppf(0.99)), 200)
         one.plot(x, prior.pdf(x) / prior.pdf(x).max(), "--", color=style.BLACK, lw=1, label="prior")
-        owner = max((known for known in fit.layout.free if name.startswith(known)), key=len)
-        link = fit.layout.parameters[owner].link
-        one.set_title(variable_title(name, label), fontsize="small")
+        links = {value.block: value.parameter.link for value in fit.layout.free_values}
+        link = links[max((block for block in links if name.startswith(block)), key=len)]
+        one.set_title(variable_title(variable), fontsize="small")
         one.set_xlabel("natural scale" if link == "identity" else f"{link} scale", fontsize="small")
         one.set(yticks=[], ylim=(0, 1.05))
     figure.supylabel("relative density", fontsize="medium")
@@ -108,22 +151,29 @@ def priors(fit: Fit) -> Figure:
     return figure
 
 
-def variable_title(name: str, label: str) -> str:
-    return style.shortened(name, 36) + (f"\n[{style.shortened(label)}]" if label else "")
+def variable_title(variable: Quantity, width: int = 36) -> str:
+    label = f"\n[{style.wrapped(variable.label, width)}]" * bool(variable.label)
+    return style.wrapped(variable.name, width) + label
+
+
+def leading_variables(fit: Fit) -> list[Quantity]:
+    """What describes the population: its centres, a user's own variables, its SDs and effects."""
+    known = fit.summaries
+    spreads = [one for one in known.hierarchy if not one.name.endswith(("_mu", "_shift"))]
+    found = [*merged(known.population), *known.own(), *spreads] or known.sample
+    return [one for one in found if np.ptp(one.draws)]
 
 
 def pairs(fit: Fit) -> Figure:
-    """Draws of the group's first ten values against each other, with any divergences."""
+    """Draws of the population's first ten values against each other, with any divergences."""
     # ArviZ's pair plot can only draw through pyplot, and on at most six variables by default.
-    variables = dict(list(group_draws(fit).items())[:MAX_PAIRED])
-    if len(variables) == 1:
-        variables |= {key: x for key, x in hierarchy_draws(fit).items() if key[0].endswith("_sd")}
-    values = [draws.to_numpy().ravel() for draws in variables.values()]
-    names = []
-    for name, label in variables:
-        known = fit.layout.parameters.get(name)
-        text = style.quantity(known) if known else style.literal(name)
-        names.append(text.replace(" ", "\n") + (f"\n[{style.shortened(label, 16)}]" * bool(label)))
+    variables = [*leading_variables(fit), *fit.summaries.subjects]
+    centres = sum(
+        one.of == "own model" or one.name in fit.layout.parameters for one in leading_variables(fit)
+    )
+    variables = variables[: np.clip(centres, 2, MAX_PAIRED)]
+    values = [one.draws.ravel() for one in variables]
+    names = [variable_title(one, 14) for one in variables]
     diverging = fit.trace["sample_stats"]["diverging"].to_numpy().ravel()
     size, step = len(values) - 1, max(len(diverging) // _PAIRED_DRAWS, 1)
     side = min(style.WIDTH, 1.5 * size + 2)

@@ -76,7 +76,7 @@ def planning(recovery: Recovery) -> Figure:
             # Moved apart a little, so that equal shares do not hide each other.
             place = own[across] * 1.015**i
             one.errorbar(place, own["share"], bars, elinewidth=0.6, label=label, **style.pen(i))
-        one.set_title(f"{style.shortened(model)} is true: {criterion}", fontsize=9)
+        one.set_title(f"{style.wrapped(model)} is true: {criterion}", fontsize=9)
         one.set(xscale="log", ylim=(-0.04, 1.04))
         one.set_xticks(ticks := rows[across].unique(), ticks)
         one.set_xticks([], minor=True)
@@ -112,4 +112,4 @@ def rank_ecdfs(recovery: Recovery) -> Figure:
 def _title(label: str) -> str:
     name, bracket, conditions = label.partition("[")
     lines = [name.replace("_", " "), bracket + conditions]
-    return "\n".join(style.shortened(line, 34) for line in lines if line)
+    return "\n".join(style.wrapped(line, 34) for line in lines if line)

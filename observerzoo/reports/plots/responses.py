@@ -61,7 +61,7 @@ def curves(result: Result | Curves, subject: str | None = None) -> Figure:
             for line in lines:
                 _draw(axes, shown, line)
             fit = goodness.get((shown.points["subject"].iloc[0], *key), "no trials")
-            axes.set_title(f"{style.shortened(key[1])}\n{fit}", fontsize="medium")
+            axes.set_title(f"{style.wrapped(key[1])}\n{fit}", fontsize="medium")
             axes.set_xlabel(style.literal(lines[0].x_label))
             if c == 0 or lines[0].y_label != shown.panels[row[0]][0].y_label:
                 axes.set_ylabel(style.literal(lines[0].y_label))
@@ -73,9 +73,9 @@ def curves(result: Result | Curves, subject: str | None = None) -> Figure:
             # Rates span little of the unit interval, and need their own scale to show a misfit.
             if r > 0 and not lines[0].ticks:
                 axes.set_ylim(-0.03, 1.03)
-    who = "mean over subjects" if subject is None else f"subject {style.shortened(subject)}"
+    who = "mean over subjects" if subject is None else f"subject {style.wrapped(subject)}"
     method = "posterior" if shown.method == "nuts" else "maximum-likelihood"
-    figure.suptitle(f"{style.shortened(shown.model, 44)}, {who}: data and {method} predictions")
+    figure.suptitle(f"{style.wrapped(shown.model, 44)}, {who}: data and {method} predictions")
     style.legend(figure, figure.axes)
     return figure
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from observerzoo.comparison.tables import compare as compare
+    from observerzoo.compiler import concentration as concentration
+    from observerzoo.compiler import log_i0 as log_i0
     from observerzoo.data import fetch_dissertation_data as fetch_dissertation_data
     from observerzoo.data import read_trials as read_trials
     from observerzoo.data.trials import Trials as Trials
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that reading data does not wait for numba or PyMC.
 _HOMES = {
     "compare": "comparison.tables",
+    "concentration": "compiler",
+    "log_i0": "compiler",
     "report": "reports.page",
     "reproduce": "reports.dissertation.reproduction",
     "recover": "studies.recovery",

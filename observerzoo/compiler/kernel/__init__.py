@@ -1,0 +1,1 @@
+"""From a record to machine code that averages it over draws."""

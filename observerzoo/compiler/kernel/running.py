@@ -1,0 +1,115 @@
+"""Compile a graph, and average it over draws for many points and trials."""
+
+import ctypes
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from observerzoo.compiler.evaluation import argument
+from observerzoo.compiler.kernel.approximations import FORMULAS, lowered
+from observerzoo.compiler.kernel.assembly import ARRAYS, INSTRUCTIONS, Inputs, assemble
+from observerzoo.compiler.kernel.blocks import Indices, deal
+from observerzoo.compiler.kernel.hoisting import hoisted
+from observerzoo.compiler.kernel.machine import load
+from observerzoo.compiler.kernel.schedule import BLOCK, schedule
+from observerzoo.compiler.loops import rolled
+from observerzoo.compiler.record import ARGUMENTS, Array, Graph, Step, Table
+from observerzoo.compiler.sobol import CHUNK, chunk_shifts, random_bits, sobol_set
+
+OPERATIONS = {*ARGUMENTS, *INSTRUCTIONS, *FORMULAS}
+"""All that a kernel can do."""
+
+
+@dataclass(frozen=True)
+class _Code:
+    function: Any
+    inputs: Inputs
+    tables: list[NDArray[Any]]
+    work: int
+
+
+@lru_cache(256)
+def _compiled(graph: Graph, shared: tuple[str, ...], precision: str) -> _Code:
+    graph = lowered(hoisted(rolled(graph), shared), precision)
+    tables = dict.fromkeys([*graph.details("grid"), *(x for x, _ in graph.details("lookup"))])
+    parameters, columns, tails = map(graph.details, ("parameter", "column", "tail"))
+    inputs = Inputs(parameters, columns, tails, list(tables))
+    plan = schedule(graph, shared)
+    arguments = [ctypes.c_void_p] * len(ARRAYS) + [ctypes.c_int64] * 2
+    function = load(assemble(plan, inputs, precision), arguments)
+    return _Code(function, inputs, [_typed(table, precision) for table in tables], plan.size)
+
+
+@lru_cache(64)
+def _typed(table: Table, precision: str) -> NDArray[Any]:
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(table.values(), precision)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A graph and its trials. Those with the same `group` agree in the `shared` columns."""
+
+    graph: Graph
+    columns: Mapping[str, Array]
+    shared: tuple[str, ...]
+    group: Indices
+
+    def mean(
+        self,
+        parameters: Mapping[str, Array],
+        points: int,
+        chunks: Indices,
+        rng: np.random.Generator,
+        common: bool,
+        precision: str,
+    ) -> Array:
+        """[point, trial, output]. A point that overflows in float32 is run again in float64."""
+        trials, needed = deal(self.group, chunks, rng)
+        dimensions = len(self.graph.details("normal", "uniform"))
+        across = chunk_shifts(dimensions, int(chunks.max()), rng)
+        shifts = random_bits(rng, 1 if common else points, len(trials), dimensions)
+        shifts = np.broadcast_to(shifts, (points, *shifts.shape[1:]))
+
+        def run(chosen: Any, precision: str) -> Array:
+            code = _compiled(self.graph, self.shared, precision)
+            given = _gathered(code.inputs.parameters, parameters, points)[:, chosen]
+            columns = _gathered(code.inputs.columns, self.columns, len(chunks))[:, trials]
+            sums = np.zeros((given.shape[1], len(trials), len(self.graph.results), BLOCK))
+            with np.errstate(over="ignore"):
+                arrays: dict[str, NDArray[Any]] = {
+                    "parameters": np.ascontiguousarray(given.T, precision),
+                    "columns": np.ascontiguousarray(columns.swapaxes(0, 1), precision),
+                    "chunks": needed,
+                    "tables": np.array([table.ctypes.data for table in code.tables], np.uintp),
+                    "within": sobol_set(dimensions)[0],
+                    "across": np.ascontiguousarray(across),
+                    "shifts": np.ascontiguousarray(shifts[chosen]),
+                    "work": _aligned_zeros(code.work, precision),
+                    "sums": sums,
+                }
+            code.function(*(arrays[name].ctypes.data for name in ARRAYS), len(sums), len(trials))
+            block, lane = (where[np.argsort(trials[needed > 0])] for where in np.nonzero(needed))
+            return sums.swapaxes(2, 3)[:, block, lane] / (CHUNK * chunks[:, None])
+
+        means = run(slice(None), precision)
+        if precision == "float32" and (failed := ~np.isfinite(means).all((1, 2))).any():
+            means[failed] = run(failed, "float64")
+        return means
+
+
+def _gathered(details: list[Any], arguments: Mapping[str, Array], length: int) -> Array:
+    values = np.empty((len(details), length))
+    for row, detail in zip(values, details, strict=True):
+        row[:] = argument(Step("", (), detail), arguments)
+    return values
+
+
+def _aligned_zeros(size: int, precision: str) -> NDArray[Any]:
+    """They start on a cache line, as a vector load across two lines takes twice as long."""
+    padded = np.zeros(size + 16, precision)
+    return padded[-padded.ctypes.data % 64 // padded.itemsize :][:size]

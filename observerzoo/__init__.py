@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from observerzoo.compiler import log_i0 as log_i0
     from observerzoo.data import fetch_dissertation_data as fetch_dissertation_data
     from observerzoo.data import read_trials as read_trials
+    from observerzoo.data.responses import Circle as Circle
+    from observerzoo.data.responses import Interval as Interval
+    from observerzoo.data.responses import Item as Item
     from observerzoo.data.trials import Trials as Trials
     from observerzoo.errors import InputError as InputError
     from observerzoo.experiment.design import make_design as make_design
@@ -17,11 +20,17 @@ if TYPE_CHECKING:
     from observerzoo.inference.fitting import fit_all as fit_all
     from observerzoo.inference.pymc_model import pymc_model as pymc_model
     from observerzoo.likelihood.checker import check_rule as check_rule
+    from observerzoo.likelihood.checker import check_simulator as check_simulator
+    from observerzoo.likelihood.prediction import log_likelihood as log_likelihood
     from observerzoo.likelihood.prediction import predict as predict
     from observerzoo.likelihood.prediction import simulate as simulate
+    from observerzoo.models.declaring import joint as joint
+    from observerzoo.models.declaring import simulator as simulator
     from observerzoo.models.factorial import factorial as factorial
     from observerzoo.models.factorial import read_models as read_models
     from observerzoo.models.observer import Observer as Observer
+    from observerzoo.models.outcomes import Normal as Normal
+    from observerzoo.models.outcomes import VonMises as VonMises
     from observerzoo.models.parameters import Parameter as Parameter
     from observerzoo.models.rule import rule as rule
     from observerzoo.models.zoo import observer as observer
@@ -61,6 +70,17 @@ _HOMES = {
     "read_trials": "data",
     "rule": "models.rule",
     "simulate": "likelihood.prediction",
+    "simulator": "models.declaring",
+    "joint": "models.declaring",
+    "Normal": "models.outcomes",
+    "VonMises": "models.outcomes",
+    "Item": "data.responses",
+    "Interval": "data.responses",
+    "Circle": "data.responses",
+    "concentration": "compiler",
+    "log_i0": "compiler",
+    "log_likelihood": "likelihood.prediction",
+    "check_simulator": "likelihood.checker",
 }
 __all__ = sorted(_HOMES)
 

@@ -1,31 +1,39 @@
 """The `models` command."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from observerzoo.cli.options import read
+from observerzoo.cli.reading import with_reading_options
 from observerzoo.cli.selection import Selection, with_selection_options
 from observerzoo.errors import InputError
 
 
+@with_reading_options
 @with_selection_options
 def models(
     name: Annotated[
         str | None, typer.Argument(help="Print this observer with its priors, or a TOML file's.")
     ] = None,
-    sigma_s: Annotated[float, typer.Option(min=1e-9, help="Show priors for this SD.")] = 15,
     check: Annotated[
-        bool, typer.Option("--check", help="Test the decision rules, and say what is wrong.")
+        bool, typer.Option("--check", help="Test rules and simulators, and say what is wrong.")
     ] = False,
+    like: Annotated[
+        str | None, typer.Option(metavar="DATA", help="The trials to test simulators on.")
+    ] = None,
     *,
     selection: Selection,
+    reading: dict[str, Any],
 ) -> None:
     """List the zoo or the models that some options make, or print one observer."""
     from observerzoo.models.describe import describe, example_layout, listing
     from observerzoo.models.observer import Observer
     from observerzoo.models.zoo import ZOO
 
+    if (sigma_s := reading.get("sigma_s", 15)) <= 0:
+        raise InputError("--sigma-s must be positive.")
     if name:
         selection = replace(selection, model=[name, *(selection.model or ())])
     if selection == Selection():
@@ -44,10 +52,14 @@ def models(
     else:
         typer.echo(listing(chosen))
     if check:
-        from observerzoo.likelihood.checker import check_rule
+        from observerzoo.likelihood.checker import check_rule, check_simulator
 
-        rules = dict.fromkeys(observer.rule for observer in chosen)
-        checks = [check_rule(rule, sigma_s=sigma_s) for rule in rules]
+        checks = [
+            check_simulator(one, read(like, reading, [one], require_response=False))
+            if like and one.needs
+            else check_rule(one, sigma_s=sigma_s)
+            for one in {observer.rule: observer for observer in chosen}.values()
+        ]
         typer.echo("\n" + "\n".join(map(repr, checks)))
         if not all(checks):
-            raise InputError("A rule has the problems listed above.")
+            raise InputError("A model has the problems listed above.")

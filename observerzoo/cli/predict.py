@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")]
-_PARAMETERS = typer.Option(metavar="FILE", help="A row for each subject and condition.")
+_PARAMETERS = typer.Option(metavar="FILE", help="A row for each subject, condition and level.")
 
 
 def _design(text: str) -> Any:
@@ -32,13 +32,14 @@ def predict(
     selection: Selection,
     reading: dict[str, Any],
 ) -> None:
-    """Write the trials with p_present, the probability of answering "present"."""
+    """Write the trials with each response's probability, such as p_present, or its mean and SD."""
     from observerzoo.likelihood import prediction
 
     model = selection.observer()
     trials = read(data, reading, [model], require_response=False)
-    p_present = prediction.predict(trials, model, parameters, seed=seed)
-    _write(trials.table.assign(p_present=p_present), out, overwrite)
+    predicted = prediction.predict(trials, model, parameters, seed=seed)
+    columns = dict(predicted.items()) if model.needs else {"p_present": predicted}
+    _write(trials.table.assign(**columns), out, overwrite)
 
 
 @with_reading_options
@@ -49,8 +50,8 @@ def simulate(
     like: Annotated[str | None, typer.Option(metavar="DATA", help="Use these stimuli.")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
-    subjects: Annotated[int | None, _design("11.")] = None,
-    trials: Annotated[int | None, _design("900 in each condition.")] = None,
+    subjects: Annotated[int | None, _design("11; for a simulator, 10.")] = None,
+    trials: Annotated[int | None, _design("900 in each condition; for a simulator, 500.")] = None,
     set_size: Annotated[list[int] | None, _design("4; repeat to mix sizes.")] = None,
     n_targets: Annotated[int | None, _design("Targets on a target-present trial.")] = None,
     intensity: Annotated[list[float] | None, _design("Quanta in a flash. Repeatable.")] = None,

@@ -49,11 +49,11 @@ class Selection:
     ] = None
     effects: Annotated[
         list[str] | None,
-        _option("--effect", "NAME=COLUMN", "Let a group or covariate shift a parameter."),
+        _option("--effect", "NAME=COLUMN", "Let a group, covariate or trial column shift it."),
     ] = None
     script: Annotated[
         list[str] | None,
-        _option("--script", "FILE.py", "Run this file for your own rules and observers."),
+        _option("--script", "FILE.py", "Run this file for your own simulators and rules."),
     ] = None
     label: Annotated[str | None, _option("--name", "NAME", "What to call the changed model.")] = (
         None
@@ -116,6 +116,7 @@ def with_selection_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def read_script(path: Path) -> list["Rule | Observer"]:
     """Run a user's file, and return the rules and observers that it defines, also in lists."""
+    from observerzoo.compiler import FunctionError
     from observerzoo.models.factorial import distinct
     from observerzoo.models.observer import Observer
     from observerzoo.models.rule import Rule
@@ -126,13 +127,17 @@ def read_script(path: Path) -> list["Rule | Observer"]:
     try:
         # Under a name that cannot be imported, its functions travel to workers by value.
         values = runpy.run_path(str(path), run_name="observerzoo_script").values()
+    except FunctionError:
+        raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
         raise InputError(f"{path}{''.join(lines[-1:])}: {type(error).__name__}: {error}") from None
     items = [item for value in values for item in (value if isinstance(value, list) else [value])]
     if not (own := [item for item in items if isinstance(item, Rule | Observer)]):
-        raise InputError(f"{path} defines no rule or observer. Declare one with @observerzoo.rule.")
+        raise InputError(
+            f"{path} defines no rule or observer. Declare one with @observerzoo.simulator."
+        )
     distinct(item for item in own if isinstance(item, Observer))
     return own
 

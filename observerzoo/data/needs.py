@@ -20,6 +20,7 @@ class Needs:
     `labels` names the columns whose values each have a parameter value of their own.
     `kinds` says what any of those may hold; only a `Circle` is rescaled by the reader's `angles`.
     `optional` names numbers that no likelihood reads, but plots do where the table has them.
+    `asked_by` is for messages, such as "most_tilted, at my.py line 12,".
     """
 
     responses: Responses
@@ -27,6 +28,7 @@ class Needs:
     labels: tuple[str, ...] = ()
     kinds: Mapping[str, Responses] = field(default_factory=dict, hash=False)
     optional: tuple[str, ...] = ()
+    asked_by: str = field(default="", compare=False)
 
     @property
     def stems(self) -> tuple[str, ...]:
@@ -63,7 +65,7 @@ def to_json(needs: AnyNeeds) -> str:
         return {"kind": type(held).__name__, **asdict(held)}
 
     tasks = [
-        [task, asdict(own) | {"responses": kind(own.responses), "kinds": kinds}]
+        [task, asdict(own) | {"responses": kind(own.responses), "kinds": kinds, "asked_by": ""}]
         for task, own in by_task(needs).items()
         for kinds in [{name: kind(held) for name, held in own.kinds.items()}]
     ]

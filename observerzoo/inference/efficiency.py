@@ -41,6 +41,8 @@ def efficiency(
     if not isinstance(fit, Fit):
         raise InputError("Efficiency needs a posterior. Fit with --method nuts, the default.")
     layout, trials = fit.layout, fit.trials
+    if layout.slopes:
+        raise InputError("Efficiency needs a fit without slopes, whose subjects do not change.")
     ideal = ideal_observer(fit.observer)
     posterior = fit.thinned(_POINTS[ideal.rule.exact])
     facts = trials.table.assign(set_size=trials.set_size).filter(list(FACTS))
@@ -81,7 +83,9 @@ def ideal_observer(observer: Observer) -> Observer:
             return Observer("ideal", photons.most_probable)
         case "photon_two_alternative":
             return Observer("ideal", photons.larger_count)
-        case "search" if {"n_targets", "noise_correlation"} & set(observer.rule.arguments):
+        case "search" if {"n_targets", "noise_correlation"} & set(
+            getattr(observer.rule, "arguments", ())
+        ):
             return Observer("ideal", correlated.correlated_noise, observer.precision)
         case "search":
             return Observer("ideal", precision=observer.precision)

@@ -1,128 +1,125 @@
-"""The likelihood of trials whose response probabilities have a closed form.
+"""The likelihood of trials whose function draws nothing, in NumPy and in PyTensor.
 
-A free whole number, such as a count threshold, has no axis: a table holds the sum over its values
-under its prior. Responses are then no longer independent, as each tells about the whole number.
+A free whole number, such as a count threshold, is summed out under its prior. Responses are then
+no longer independent, as each tells about that number.
 """
 
-import hashlib
-import inspect
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import log_softmax, logsumexp
 
-from observerzoo.likelihood.axes import Grid
-from observerzoo.likelihood.kernel import FLOOR
-from observerzoo.models.parameters import Parameter
-from observerzoo.models.rule import Rule
+if TYPE_CHECKING:
+    from observerzoo.likelihood.cells import Cell
 
 type Array = NDArray[np.float64]
-type Values = Mapping[str, Any]
 
+LEAST_LAPSE = 2e-9
+"""Keeps the logarithm finite where a closed form underflows."""
 _CHUNK = 1 << 20
 
 
-@dataclass(frozen=True, eq=False)
-class Exact:
-    """`levels` has each distinct stimulus, by argument, and `level` each trial's place among them.
+class ClosedForm:
+    """A cell's trials as outcomes: distinct pairs of a display and a response, with their counts."""
 
-    `present` is the responses, and `whole` the whole number that is free here, if any. Nothing is
-    simulated, so the numbers of draws and the streams that `Likelihood` passes are ignored.
-    """
+    def __init__(self, cell: "Cell") -> None:
+        self.cell = cell
+        codes = cell.display * cell.program.n_outputs + cell.output
+        _, first, self.outcome, self.counts = np.unique(codes, True, True, True)
+        self.display, self.output = cell.display[first], cell.output[first]
+        self.guess = cell.guess[first]
 
-    rule: Rule
-    levels: dict[str, Array]
-    level: NDArray[np.intp]
-    present: Array
-    whole: Parameter | None = None
-
-    @property
-    def key(self) -> Any:
-        summed = self.whole and (self.whole.support, self.present)
-        return self.rule.name, _source_hash(self.rule.function), self.levels, self.level, summed
-
-    def probabilities(
-        self, values: Values, draws: Any = None, stream: Any = None, block: int = 1
-    ) -> Array:
-        """P(say present) as [point, trial].
-
-        If `values` lack the whole number, each is conditional on the responses before it, so the
-        probabilities of the responses given still multiply to the likelihood.
-        """
-        parts = []
-        for p, prior in self._evaluate(values):
-            parts.append(p[:, 0, self.level] if len(prior) == 1 else self._in_turn(p, prior))
-        return np.concatenate(parts)
-
-    def _in_turn(self, p: Array, prior: Array) -> Array:
-        result = np.empty((len(p), len(self.level)))
-        for by_level, row in zip(p, result, strict=True):
-            logs, known = np.log(np.hstack([1 - by_level, by_level])), prior[:, None]
-            for part in np.array_split(np.arange(len(row)), 1 + len(row) * len(prior) // _CHUNK):
-                steps = np.hstack([known, logs[:, self.outcome[part]]]).cumsum(1)
-                row[part] = (softmax(steps[:, :-1], 0) * by_level[:, self.level[part]]).sum(0)
-                known = steps[:, -1:]
-        return result
-
-    @cached_property
-    def outcome(self) -> NDArray[np.intp]:
-        """Each trial's place among all "absent" answers by level, and then all "present" ones."""
-        return self.level + (self.level.max() + 1) * (self.present == 1)
-
-    def left_out(self, values: Values) -> Array:
-        """log p(a response | all the others) as [point, outcome], which is what LOO weighs."""
-        parts = []
-        for p, prior in self._evaluate(values):
-            weights = softmax(self._joint(p, prior, self.present[None]), 1)
-            parts.append(-np.log((weights / np.concatenate([1 - p, p], axis=-1)).sum(1)))
-        return np.concatenate(parts)
-
-    def log_joint(self, values: Values) -> Array:
+    def log_joint(self, values: Mapping[str, Any]) -> Array:
         """log p(responses, whole number) as [point, its value]; one column if there is no sum."""
-        parts = [self._joint(p, prior, self.present[None]) for p, prior in self._evaluate(values)]
-        return np.concatenate(parts)[..., 0]
+        return np.concatenate([logs @ self.counts + prior for logs, prior in self._logs(values)])
 
-    def tabulate(
-        self, grid: Grid, fixed: Values, present: Array, draws: Any, stream: Any
-    ) -> tuple[Array, Array]:
-        shares, rates, totals = np.bincount(self.level) / len(self.level), [], []
-        for p, prior in self._evaluate({**fixed, **grid.nodes(grid.used)}):
-            rates.append(np.exp(prior) @ p @ shares)
-            totals.append(np.logaddexp.reduce(self._joint(p, prior, present), axis=1))
-        shape = grid.shape
-        return np.concatenate(rates).reshape(shape), np.concatenate(totals).T.reshape(-1, *shape)
+    def left_out(self, values: Mapping[str, Any]) -> Array:
+        """log p(a response | all the others) as [point, trial]."""
+        parts = [
+            -logsumexp(log_softmax(logs @ self.counts + prior, 1)[..., None] - logs, 1)
+            for logs, prior in self._logs(values)
+        ]
+        return np.concatenate(parts)[:, self.outcome]
 
-    def _joint(self, p: Array, prior: Array, present: Array) -> Array:
-        """As [point, whole, data set], for responses [data set, trial]."""
-        said = np.column_stack([np.bincount(self.level, responses) for responses in present])
-        unsaid = np.bincount(self.level)[:, None] - said
-        return np.log(p) @ said + np.log1p(-p) @ unsaid + prior[:, None]
-
-    def _evaluate(self, values: Values) -> Iterator[tuple[Array, Array]]:
-        """By chunk of points: probabilities [point, whole, level], and the log prior [whole]."""
-        arrays = np.broadcast_arrays(*map(np.atleast_1d, values.values()))
-        columns = dict(zip(values, arrays, strict=True))
-        known, prior = dict(self.levels), np.zeros(1)
-        if self.whole and self.whole.name not in values:
-            numbers, prior = self.whole.support
-            known[self.whole.name] = numbers[:, None]
-        shape, names = (len(prior), int(self.level.max()) + 1), self.rule.arguments
-        step = max(_CHUNK // (shape[0] * shape[1]), 1)
-        assert self.rule.function is not None
-        for start in range(0, len(arrays[0]), step):
-            given = {k: v[start : start + step, None, None] for k, v in columns.items()} | known
-            p = self.rule.function(**{name: given[name] for name in names})
-            p = (given["lapse"] / 2 + (1 - given["lapse"]) * p).clip(FLOOR, 1 - FLOOR)
-            yield np.broadcast_to(p, (len(given["lapse"]), *shape)), prior
+    def _logs(self, values: Mapping[str, Any]) -> Iterator[tuple[Array, Array]]:
+        """By chunk of points: log p as [point, whole number, outcome], and the number's log prior."""
+        program, summed = self.cell.program, self.cell.summed
+        shapes = {name: program.shapes.get(name, ()) for name in values}
+        given = {name: np.reshape(values[name], (-1, 1, 1, *x)) for name, x in shapes.items()}
+        prior = np.zeros(1)
+        if summed and summed.name not in values:
+            numbers, prior = summed.support
+            given[summed.name] = numbers[None, :, None]
+        step = max(_CHUNK // (len(prior) * len(program) * program.n_outputs), 1)
+        for start in range(0, max(map(len, given.values())), step):
+            some = {k: x[start : start + step] if len(x) > 1 else x for k, x in given.items()}
+            outputs = program.evaluate(some)
+            if np.isnan(outputs).any():
+                self.cell.means(self.cell.completed(values, np.random.default_rng(0), False), 1, 0)
+            self.cell.require_probabilities(outputs)
+            p = outputs[..., self.display, self.output]
+            yield np.log(_with_lapse(p, some["lapse"], self.guess)), prior
 
 
-@cache
-def _source_hash(function: Any) -> str:
-    """Of this file and the rule's, so that an edit to either makes cached tables stale."""
-    files = Path(__file__), Path(inspect.getfile(function))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+def _with_lapse(p: Any, lapse: Any, guess: Array, math: Any = np) -> Any:
+    return (lapse + LEAST_LAPSE) * guess + (1 - lapse) * math.maximum(p, 0)
+
+
+def subject_log_likelihood(cells: Iterable[Sequence["Cell"]], link_values: Any) -> Any:
+    """The exact cells' log-likelihood, as a tensor [site, subject].
+
+    `cells` has a list for each subject, and `link_values` is a tensor [site, subject, value].
+    """
+    import pytensor.tensor as pt
+
+    alike: dict[Any, list[tuple[int, Cell]]] = {}
+    for subject, own in enumerate(cells):
+        for cell in (cell for cell in own if cell.exact):
+            kind = cell.task.label, *cell.task.constants.values(), bool(cell.summed)
+            alike.setdefault(kind, []).append((subject, cell))
+    total = pt.zeros_like(link_values[..., 0])
+    for members in alike.values():
+        subjects = np.array([subject for subject, _ in members])
+        by_cell = _by_cell([cell for _, cell in members], subjects, link_values)
+        total = total[:, subjects].inc(by_cell)
+    return total
+
+
+def _by_cell(cells: Sequence["Cell"], subjects: NDArray[np.intp], link_values: Any) -> Any:
+    """As [site, cell], from one program over the displays of all, which keeps the graph small."""
+    import pytensor.tensor as pt
+
+    task, summed, forms = cells[0].task, cells[0].summed, [c.exact for c in cells if c.exact]
+    columns = {name: np.concatenate([c.columns[name] for c in cells]) for name in cells[0].columns}
+    sizes = np.array([len(cell.program) for cell in cells])
+    of_display = np.repeat(np.arange(len(cells)), sizes)
+    starts = np.cumsum(sizes) - sizes
+    display = np.concatenate([form.display + at for form, at in zip(forms, starts, strict=True)])
+    output, counts, guess = (
+        np.concatenate([getattr(form, x) for form in forms]) for x in ("output", "counts", "guess")
+    )
+
+    def value(name: str, owner: NDArray[np.intp]) -> Any:
+        """As [site, 1, row(, element)], for rows that belong to these cells."""
+        conditions, levels = np.array([cell.places[name] for cell in cells])[owner].T
+        grid = task.layout.at(link_values, name, math=pt)
+        if isinstance(grid, np.ndarray):
+            return grid[conditions, levels]
+        flat = np.ravel_multi_index(
+            (subjects[owner], conditions, levels),
+            (subjects.max() + 1, len(task.layout.conditions), len(task.layout.levels_of(name))),
+        )
+        element = filter(None, [task.layout.parameters[name].size])
+        return grid.reshape((grid.shape[0], -1, *element))[:, flat][:, None]
+
+    given, prior = {name: value(name, of_display) for name in task.parameters}, np.zeros(1)
+    if summed:
+        numbers, prior = summed.support
+        given[summed.name] = numbers[:, None]
+    outputs = task.compile(columns, verify=False).expression(given)
+    p, owner = outputs[..., display, output], of_display[display]
+    logs = counts * pt.log(_with_lapse(p, value("lapse", owner), guess, pt))
+    totals = pt.zeros((link_values.shape[0], len(prior), len(cells)))[:, :, owner].inc(logs)
+    return pt.logsumexp(totals + prior[:, None], axis=1) if summed else totals[:, 0]

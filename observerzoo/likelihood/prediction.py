@@ -1,4 +1,4 @@
-"""Response probabilities and simulated responses, by direct simulation."""
+"""Probabilities of responses, and simulated responses, by direct simulation."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,44 +9,179 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from observerzoo.data import read_parameters, read_trials
-from observerzoo.data.tasks import TASKS
+from observerzoo.compiler.sobol import generator
+from observerzoo.data.responses import Circle, Interval, Item, Labels
+from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.experiment.task_designs import design_for
 from observerzoo.likelihood.cells import Cell, split
-from observerzoo.likelihood.draws import generator
+from observerzoo.models.designs import Where, design_for_table, trials_for
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
-from observerzoo.models.parameter_table import from_table, rows_for, to_table, typical_values
+from observerzoo.models.parameter_table import (
+    Values,
+    from_table,
+    read_for,
+    to_table,
+    typical_values,
+)
 from observerzoo.models.zoo import observer
 from observerzoo.parallel.workers import Workers
 
 type Array = NDArray[np.float64]
 
 DRAWS = 32768
+_CASES = 1 << 18
 
 
-def predict(
-    trials: Trials, model: str | Observer, parameters: Any, *, seed: int = 0, draws: int = DRAWS
+def log_likelihood(
+    trials: Trials | Source,
+    model: str | Observer,
+    parameters: Source,
+    *,
+    where: Where = None,
+    seed: int = 0,
+    draws: int = DRAWS,
 ) -> Array:
-    """P(say present) for each trial, under a parameters table (a DataFrame or a file)."""
-    trials = read_trials(trials, require_response=False)
-    cells, values = _bind(Layout.of(observer(model), trials), trials, read_parameters(parameters))
-    return probabilities(cells, values, draws, seed)
+    """Each trial's log probability or density of its response, by direct simulation.
 
+    Parameters
+    ----------
+    trials, model
+        A trials table, and an observer or its name.
+    parameters
+        A table with a row for each subject, condition, and value of a `by` column. One without
+        such a column holds for all. An array has numbered columns. A `lapse` left out is 0.001.
+    where
+        Keep only the rows with these values.
+    seed, draws
+        Of the simulation, for each trial.
 
-def probabilities(
-    cells: Sequence[Cell], values: Sequence[Mapping[str, Any]], draws: int, seed: int
-) -> Array:
-    """In the order of the trials; where values are vectors, the mean over them."""
+    Examples
+    --------
+    >>> import observerzoo as oz, pandas as pd
+    >>> values = pd.DataFrame({"d_prime": [0], "criterion": [0]})
+    >>> trials = oz.simulate("signal_detection", subjects=1, trials=2)
+    >>> oz.log_likelihood(trials, "signal_detection", values).round(3).tolist()
+    [-0.693, -0.693]
+    """
+    chosen = observer(model)
+    trials = trials_for(chosen, trials, where=where)
+    layout, values = _bound(chosen, trials, read_for(chosen, parameters))
+    cells, own = _cells(layout, trials, values, responding=False)
     with Workers(progress=False) as workers:
-        parts = workers.map("predicting", _mean, cells, values, repeat(draws), repeat(seed))
+        parts = workers.map("simulating", _log_p, cells, own, repeat(draws), repeat(seed))
     return in_order(cells, parts)
 
 
-def _mean(cell: Cell, values: Mapping[str, Any], draws: int, seed: int) -> Array:
-    return cell.likelihood.probabilities(values, draws, ("predict", cell.name, seed)).mean(0)
+def _log_p(cell: Cell, values: Mapping[str, Array], draws: int, seed: int) -> Array:
+    p = cell.means(values, draws, ("log_likelihood", seed))[0, cell.display, cell.output]
+    with np.errstate(divide="ignore"):
+        return np.log(values["lapse"] * cell.guess + (1 - values["lapse"]) * p.clip(0))
+
+
+def predict(
+    trials: Trials | Source,
+    model: str | Observer,
+    parameters: Source,
+    *,
+    where: Where = None,
+    seed: int = 0,
+    draws: int = DRAWS,
+) -> Any:
+    """What an observer would answer on each trial. The arguments are those of `log_likelihood`.
+
+    Returns
+    -------
+    ndarray or DataFrame
+        For search and the other yes/no tasks, P(say present). For a simulator, a table: `p_<label>`
+        for each label, `p_item<number>` for each item, or `mean_response` and `sd_response`.
+
+    Examples
+    --------
+    >>> import observerzoo as oz, pandas as pd
+    >>> values = pd.DataFrame({"mean_precision": [0.1], "prior_present": [0.5]})
+    >>> oz.predict(oz.make_design(subjects=1, trials=2), "EP1", values).shape
+    (8,)
+    """
+    chosen = observer(model)
+    trials = trials_for(chosen, trials, where=where, require_response=False)
+    layout, values = _bound(chosen, trials, read_for(chosen, parameters))
+    return predict_at(layout, trials, values, draws, seed)[0]
+
+
+def predict_at(
+    layout: Layout, trials: Trials, values: Values, draws: int, seed: int, batches: int = 1
+) -> tuple[Any, Any]:
+    """What `predict` returns, averaged over the points, and its standard error.
+
+    The error comes from the scatter of `batches` runs of neighbouring points.
+    """
+    cells, own = _cells(layout, trials, values, responding=True)
+    with Workers(progress=False) as workers:
+        jobs = cells, own, repeat(draws), repeat(seed), repeat(batches)
+        parts = workers.map("predicting", _expected, *jobs)
+    means, errors = [], []
+    for cell, part in zip(cells, parts, strict=True):
+        means.append(_named(cell, trials, part.mean(0)))
+        gaps = [_named(cell, trials, batch) - means[-1] for batch in part]
+        if isinstance(kind := cell.task.responses, Circle):
+            gaps = [(gap + kind.period / 2) % kind.period - kind.period / 2 for gap in gaps]
+        errors.append((sum(gap**2 for gap in gaps) / (batches * max(batches - 1, 1))) ** 0.5)
+    mean, error = (pd.concat(x).sort_index().reset_index(drop=True) for x in (means, errors))
+    return (mean, error) if trials.needs else (mean["p_1"].to_numpy(), error["p_1"].to_numpy())
+
+
+def _expected(
+    cell: Cell, values: Mapping[str, Array], draws: int, seed: int, batches: int
+) -> Array:
+    """The mean outputs with the lapse, as [batch, display, output]."""
+    kind, outputs = cell.task.responses, np.arange(cell.program.n_outputs)
+    if isinstance(kind, Interval):
+        low, high = kind.low, kind.high
+        guess: Any = np.array([(low + high) / 2, (low**2 + low * high + high**2) / 3])
+    else:
+        share = np.zeros((len(cell.program), 1))
+        share[cell.display, 0] = 0 if isinstance(kind, Circle) else cell.guess
+        guess = share * (outputs * share < 1 - share / 2)
+    count, means = len(values["lapse"]), []
+    points = np.arange(max(count, batches)) % count
+    for batch, members in enumerate(np.array_split(points, batches)):
+        total = 0.0
+        for some in np.array_split(members, -(-len(members) * len(cell.program) // _CASES)):
+            own = {name: x[some] for name, x in values.items()}
+            if len(some):
+                lapse, stream = own["lapse"][:, None, None], ("predict", seed, batch, int(some[0]))
+                total += (lapse * guess + (1 - lapse) * cell.means(own, draws, stream)).sum(0)
+        means.append(total / len(members))
+    return np.array(means)
+
+
+def _named(cell: Cell, trials: Trials, means: Array) -> pd.DataFrame:
+    """A cell's predictions under the names of their columns, indexed by its rows."""
+    kind, means = cell.task.responses, means[cell.display]
+    if isinstance(kind, Labels):
+        columns = dict(zip((f"p_{label}" for label in kind.labels), means.T, strict=True))
+    elif isinstance(kind, Item):
+        items = trials.table[trials.columns_of(kind.stem)].iloc[cell.rows].notna().to_numpy()
+        shares = np.take_along_axis(means, (items.cumsum(1) - 1).clip(0), 1) * items
+        columns = {f"p_item{i}": share for i, share in enumerate(shares.T, start=1)}
+    elif isinstance(kind, Interval):
+        variance = (means[:, 1] - means[:, 0] ** 2).clip(0)
+        columns = {"mean_response": means[:, 0], "sd_response": np.sqrt(variance)}
+    else:
+        length = np.hypot(*means.T).clip(1e-300, 1)
+        spread = np.sqrt(-2 * np.log(length)) * kind.period / (2 * np.pi)
+        columns = {"mean_response": _angle(means, kind, trials), "sd_response": spread}
+    return pd.DataFrame(columns, index=cell.rows)
+
+
+def _angle(vectors: Array, kind: Circle, trials: Trials) -> Array:
+    """The directions of [..., (cos, sin)]: around 0, unless the table's own responses never are."""
+    angle = np.arctan2(vectors[..., 1], vectors[..., 0]) * kind.period / (2 * np.pi)
+    given = trials.responses[np.isfinite(trials.responses)]
+    is_signed = kind.origin or not len(given) or given.min() < 0
+    return angle if is_signed else angle % kind.period
 
 
 def in_order(cells: Sequence[Cell], parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -57,89 +192,114 @@ def in_order(cells: Sequence[Cell], parts: Sequence[NDArray[Any]]) -> NDArray[An
     return joined
 
 
-def respond(
-    cells: Sequence[Cell], values: Sequence[Mapping[str, Any]], rng: np.random.Generator
-) -> NDArray[np.int64]:
-    """One response to each trial. No trials share draws, so responses are independent.
+def respond_at(layout: Layout, trials: Trials, values: Values, rng: np.random.Generator) -> Array:
+    """A response to each trial at each point, as [point, trial], coded as `Trials.responses`.
 
-    A free whole number that `values` lack is drawn from its prior.
+    No trials share draws, so responses are independent. A free whole number that `values` lack is
+    drawn from its prior.
     """
+    cells, own = _cells(layout, trials, values, responding=True)
     parts = []
-    for cell, own in zip(cells, values, strict=True):
-        own = cell.completed(own, rng, informed=False)
-        p = cell.likelihood.probabilities(own, 1, int(rng.integers(1 << 62)), 1)[0]
-        parts.append((rng.random(len(p)) < p).astype(np.int64))
+    for cell, given in zip(cells, own, strict=True):
+        given = cell.completed(given, rng, informed=False)
+        points, step = len(given["lapse"]), max(_CASES // len(cell.rows), 1)
+        chunks = [{k: x[at : at + step] for k, x in given.items()} for at in range(0, points, step)]
+        parts.append(np.vstack([_respond(cell, trials, chunk, rng) for chunk in chunks]))
     return in_order(cells, parts)
+
+
+def _respond(
+    cell: Cell, trials: Trials, values: Mapping[str, Array], rng: np.random.Generator
+) -> Array:
+    kind, shape = cell.task.responses, (len(values["lapse"]), len(cell.rows))
+    each = {name: np.repeat(x, shape[1], axis=0) for name, x in values.items()}
+    outputs = cell.program.take(np.tile(cell.display, shape[0])).sample(each, rng)
+    cell.require_probabilities(outputs)
+    outputs, (lapses, chance) = outputs.reshape(*shape, -1), rng.random((2, *shape))
+    lapses = lapses < values["lapse"][:, None]
+    if isinstance(kind, Interval):
+        return np.where(lapses, kind.low + chance / cell.guess, outputs[..., 0])
+    if isinstance(kind, Circle):
+        anywhere = rng.standard_normal(outputs.shape)
+        return _angle(np.where(lapses[..., None], anywhere, outputs), kind, trials)
+    passed = outputs.cumsum(-1) <= (chance * outputs.sum(-1))[..., None]
+    return np.where(lapses, np.floor(chance / cell.guess), passed[..., :-1].sum(-1))
 
 
 def simulate(
     model: str | Observer,
-    parameters: Any = None,
-    like: Trials | None = None,
+    parameters: Source | None = None,
+    like: Trials | Source | None = None,
     *,
+    where: Where = None,
     seed: int = 0,
     **design: Any,
 ) -> Trials:
-    """An observer's responses to the stimuli of `like`, or else of `design_for(task, **design)`.
+    """An observer's responses to a design.
 
-    Without a parameters table, every subject has typical values: in search, the dissertation's.
+    Parameters
+    ----------
+    model
+        An observer or its name.
+    parameters
+        A table as for `log_likelihood`. Without one, every subject has typical values (in search,
+        the dissertation's), with a lapse of 0.001.
+    like, where
+        A trials table whose stimuli are used, and which of its rows.
+    seed
+        Of the stimuli and the responses.
+    **design
+        Without `like`: `subjects`, `trials`, and for search any keyword of `make_design`.
+
+    Examples
+    --------
+    >>> import observerzoo as oz
+    >>> len(oz.simulate("VP4", subjects=2, trials=10, rho=[0, 1]))
+    40
     """
     chosen = observer(model)
-    table = None if parameters is None else rows_for(chosen, read_parameters(parameters))
+    table = None if parameters is None else read_for(chosen, parameters)
     if like is None:
-        like = _design_for(chosen, table, seed, design)
+        like = design_for_table(chosen, table, seed=seed, **design)
     elif design:
         raise InputError(f"{', '.join(design)} cannot be set: the stimuli are those of the data.")
-    trials = read_trials(like, require_response=False)
-    layout = Layout.of(chosen, trials)
-    layout.require_fit_to(trials)
+    trials = trials_for(chosen, like, where=where, require_response=False)
     if table is None:
+        layout = Layout.of(chosen, trials)
+        layout.require_fit_to(trials)
         table = to_table(layout, trials, [typical_values(layout)] * len(trials.subjects))
         neutral = {name for name, p in chosen.parameters.items() if p.neutral is not None}
-        table = table.drop(columns=list(neutral - chosen.chosen.keys()), errors="ignore")
-    response = respond(*_bind(layout, trials, table), generator("simulate", seed))
+        table = table.drop(columns=["model", *neutral - chosen.chosen.keys()], errors="ignore")
+    layout, values = _bound(chosen, trials, table)
+    (responses,) = respond_at(layout, trials, values, generator(("simulate", seed)))
     # Any other record of the real responses would contradict the simulated ones.
     stimuli = trials.table.drop(columns="correct", errors="ignore")
-    return replace(trials, table=stimuli.assign(response=response), notes=())
+    return replace(trials, table=stimuli, notes=()).with_responses(responses)
 
 
-def default_design(chosen: Observer, **design: Any) -> Trials:
-    """Trials of the observer's task, without responses; for search, the dissertation's."""
-    return design_for(
-        TASKS.get(chosen.rule.task, TASKS["search"]), **{**chosen.rule.design, **design}
-    )
-
-
-def _design_for(
-    chosen: Observer, table: pd.DataFrame | None, seed: int, design: dict[str, Any]
-) -> Trials:
-    """The default design, with the subjects and correlations that a table names."""
-    named: list[str] = []
-    if table is not None and "subject" in table:
-        named = list(table["subject"].unique())
-        design = design | {"subjects": len(named)}
-    if table is not None and "condition" in table and "rho" not in design and not chosen.rule.exact:
-        rho = pd.to_numeric(table["condition"], errors="coerce")
-        if not rho.between(0, 1).all():
-            raise InputError(
-                "The parameters' conditions are not values of rho, so the stimuli are unknown. "
-                "Pass a trials table with --like (like=...)."
-            )
-        design = design | {"rho": sorted(rho.unique())}
-    trials = default_design(chosen, seed=seed, **design)
-    labels = dict(zip(trials.subjects, named or trials.subjects, strict=True))
-    rows = trials.table.assign(subject=trials.table["subject"].map(labels).astype(str))
-    if table is not None and "condition" in table and chosen.rule.exact and "low_mean" not in rows:
-        # Here a condition is only a name, so each gets the same trials.
-        parts = [rows.assign(condition=name) for name in table["condition"].unique()]
-        rows = pd.concat(parts, ignore_index=True)
-    return Trials(rows)
-
-
-def _bind(
-    layout: Layout, trials: Trials, table: pd.DataFrame
-) -> tuple[list[Cell], list[dict[str, Any]]]:
+def _bound(chosen: Observer, trials: Trials, table: pd.DataFrame) -> tuple[Layout, Values]:
+    layout = Layout.of(chosen, trials)
     layout.require_fit_to(trials)
-    layout, values = from_table(layout, trials, table)
-    cells = [cell for own in split(layout, trials).values() for cell in own]
-    return cells, [cell.effective(values[cell.subject, cell.condition]) for cell in cells]
+    return from_table(layout, trials, table)
+
+
+def _cells(
+    layout: Layout, trials: Trials, values: Values, responding: bool
+) -> tuple[list[Cell], list[dict[str, Array]]]:
+    """All cells, and the values [point(, element)] that act in each."""
+    by_subject, full = split(layout, trials, responding), {}
+    ranks = {name: 2 + len(layout.axes(name)) for name in values}
+    points = max(len(x) if np.ndim(x) == ranks[name] else 1 for name, x in values.items())
+    for name, x in values.items():
+        sizes = map(len, layout.axes(name).values())
+        full[name] = np.broadcast_to(x, (points, len(by_subject), *sizes))
+    cells, own = [], []
+    for subject, members in enumerate(by_subject.values()):
+        for cell in members:
+            places = {name: at for name, at in cell.places.items() if name in full}
+            cells.append(cell)
+            own.append({name: full[name][:, subject, *at] for name, at in places.items()})
+            if any(np.isnan(x).any() for x in own[-1].values()):
+                whose = ", ".join(map(" ".join, cell.labels.items()))
+                raise InputError(f"The fit had no trials of {whose}, so it cannot predict them.")
+    return cells, own

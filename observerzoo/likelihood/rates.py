@@ -1,35 +1,32 @@
 """An observer's rates of hits and false alarms, over all the trials that a design can make."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
-from scipy.stats import qmc
 
+from observerzoo.compiler import compile_function
+from observerzoo.compiler.sobol import generator
 from observerzoo.errors import InputError
 from observerzoo.experiment.design import require_count
-from observerzoo.likelihood.draws import (
-    PRECISION_LEVELS,
-    generator,
-    precision_quantiles,
-    quantile_row,
-)
-from observerzoo.likelihood.eager import decisions
+from observerzoo.models.noise import RELATIVE_PRECISIONS, as_simulator, measure
 from observerzoo.models.observer import Observer
+from observerzoo.models.records import is_built_in
+from observerzoo.models.rule import Rule
+from observerzoo.models.simulator import Simulator
 
 type Array = NDArray[np.float64]
 type Point = Mapping[str, Any]
 """A number for each of an observer's parameters, and for each fact of the design."""
 
 REPLICATES = 16
-"""Independently scrambled Sobol sets. Their scatter is the Monte Carlo error."""
+"""Independent runs. Their scatter is the Monte Carlo error."""
 
 MAX_DRAWS = 1 << 24
 
-_CHUNK = 1 << 17
+_DISPLAY = ("sigma_s", "rho", "distractor_mean")
 
 
 def rates(observer: Observer, points: Sequence[Point], draws: int, seed: Any) -> Array:
@@ -38,133 +35,104 @@ def rates(observer: Observer, points: Sequence[Point], draws: int, seed: Any) ->
     `draws`, a power of 2, is the number of displays of each kind. Points with the same set size
     share their random numbers, so differences between them are more exact than their values.
     """
-    lapse = np.array([point["lapse"] for point in points])[:, None, None]
-    if observer.rule.exact:
-        return lapse / 2 + (1 - lapse) * _closed_form(observer, points)
-    each, said = draws // REPLICATES, np.zeros((len(points), REPLICATES, 2))
-    for size in {int(point["set_size"]) for point in points}:
-        for replicates, random in _batches(size, observer.precision, each, seed):
-            for i in (i for i, point in enumerate(points) if point["set_size"] == size):
-                answers = Sample.of(observer, points[i], random).answers(observer, points[i])
-                counts = answers.reshape(2, len(replicates), -1).sum(2)
-                said[i, replicates] += counts.T / each
+    lapse, rule = np.array([point["lapse"] for point in points])[:, None, None], observer.rule
+    if isinstance(rule, Simulator):
+        return lapse / 2 + (1 - lapse) * _closed_form(rule, points)
+    said, kinds = np.zeros((len(points), REPLICATES, 2)), [_kind(point) for point in points]
+    for kind in dict.fromkeys(kinds):
+        own = [i for i, other in enumerate(kinds) if other == kind]
+        said[own] = _simulated(observer, [points[i] for i in own], draws // REPLICATES, seed)
     return lapse / 2 + (1 - lapse) * said
 
 
-def _closed_form(observer: Observer, points: Sequence[Point]) -> Array:
-    names, function = set(observer.rule.arguments) - {"target_present"}, observer.rule.function
-    given = {name: np.array([[point[name]] for point in points], float) for name in names}
-    if "target_present" in observer.rule.arguments:
-        given["target_present"] = np.array([0.0, 1.0])
-    elif "intensity" in given:  # Without a target, there is no flash.
-        given["intensity"] = given["intensity"] * [0, 1]
-    assert function is not None
-    return function(**given)[:, None]
+def _kind(point: Point) -> tuple[int, int]:
+    return int(point["set_size"]), int(point["n_targets"])
 
 
-@dataclass(frozen=True, eq=False)
-class Random:
-    """The random numbers of displays, as [display] or [item, display].
+def _closed_form(simulator: Simulator, points: Sequence[Point]) -> Array:
+    def trial(function: Any, /, random: Any, target_present: Any, **given: Any) -> Any:
+        if "intensity" in given:  # Without a target, there is no flash.
+            return function(**given | {"intensity": given["intensity"] * target_present})[1]
+        return function(target_present=target_present, **given)[1]
 
-    Items are in an order of their own in each display; the targets are those of lowest `rank`.
-    """
-
-    shared: Any
-    own: Any
-    shared_error: Any
-    own_error: Any
-    epsilon: Any
-    level: Any
-    rank: Any
-
-    @classmethod
-    def of(cls, uniform: Array, size: int, rng: np.random.Generator) -> "Random":
-        """From points [display, dimension], whose first and most even dimensions matter most."""
-        rank = rng.permuted(np.tile(np.arange(size)[:, None], len(uniform)), axis=0)
-        normal = ndtri(uniform.T[: 2 * size + 3].clip(1e-10, 1 - 1e-10)).astype(np.float32)
-        level: Any = (uniform.T[2 * size + 3 :] * PRECISION_LEVELS).astype(np.intp)
-        own, error = (np.take_along_axis(normal[2 + i : -1 : 2], rank, 0) for i in (0, 1))
-        level = np.take_along_axis(level, rank, 0) if len(level) else None
-        return cls(normal[0], own, normal[1], error, normal[-1], level, rank.astype(np.int8))
+    names = [name for name in simulator.arguments if name != "target_present"]
+    given = {name: np.array([point[name] for point in points], float) for name in names}
+    columns = {"target_present": [0.0, 1.0]}
+    program = compile_function(partial(trial, simulator.function), columns, given, verify=False)
+    return program.evaluate({name: x[:, None] for name, x in given.items()})[:, None, :, 0]
 
 
-def _dimensions(size: int, precision: str) -> int:
-    return 2 * size + 3 + size * (precision != "equal")
+def _stimuli(task: str, random: Any, is_target: Any, given: Mapping[str, Any]) -> Any:
+    """A display with targets in these places; in judging a mean, any target makes it positive."""
+    rho, shared = given["rho"], random.standard_normal()
+    own = random.standard_normal(len(is_target))
+    s = given["sigma_s"] * (np.sqrt(rho) * shared + np.sqrt(1 - rho) * own)
+    if task == "mean_orientation":
+        return s * (np.sign(s.sum()) * (2 * is_target.max() - 1))
+    return (s + given["distractor_mean"]) * (1 - is_target)
 
 
-def _batches(size: int, precision: str, each: int, seed: Any) -> Iterator[tuple[range, Random]]:
-    """Whole small replicates together, or parts of a large one, which bounds the memory."""
-    rng, together = (
-        generator("performance", size, seed),
-        int(np.clip(_CHUNK // each, 1, REPLICATES)),
+def _trial(
+    function: Callable[..., Any], task: str, /, random: Any, is_target: Any, **given: Any
+) -> Any:
+    return function(random=random, s=_stimuli(task, random, is_target, given), **given)
+
+
+def _simulated(observer: Observer, points: Sequence[Point], each: int, seed: Any) -> Array:
+    """For points with one set size and one number of targets."""
+    rule, (size, targets) = observer.rule, _kind(points[0])
+    assert isinstance(rule, Rule)
+    parameters = tuple(observer.parameters.values())
+    simulator = as_simulator(rule, observer.precision, parameters, points[0]["rho_values"])
+    names = {*simulator.arguments, *_DISPLAY} - {"random", "s", "n_targets"}
+    given = {name: np.array([point[name] for point in points], float) for name in sorted(names)}
+    # A rule may favour some places, so each replicate has a set of places in every rotation.
+    rng, rows = generator(("performance", size, seed)), []
+    for _ in range(REPLICATES):
+        places = rng.permutation(size) < targets
+        rows += [np.zeros(size), *(np.roll(places, shift) for shift in range(size))]
+    function = partial(_trial, simulator.function, rule.task)
+    program = compile_function(
+        function,
+        {"is_target": rows},
+        given,
+        {"n_targets": targets},
+        rule.name,
+        not is_built_in(rule),
     )
-    for first in range(0, REPLICATES, together):
-        engines = [qmc.Sobol(_dimensions(size, precision), rng=rng) for _ in range(together)]
-        for _ in range(max(each // _CHUNK, 1)):
-            uniform = np.vstack([engine.random(min(each, _CHUNK)) for engine in engines])
-            yield range(first, first + together), Random.of(uniform, size, rng)
+    draws, said = [each, *[each / size] * size], np.zeros((len(points), REPLICATES, 2))
+    for replicate, own in enumerate(np.split(np.arange(len(rows)), REPLICATES)):
+        stream = ("performance", size, seed, replicate)
+        means = program.take(own).mean(given, draws, stream, common=True)[..., 0]
+        said[:, replicate] = np.column_stack([means[:, 0], means[:, 1:].mean(1)])
+    return said
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Displays [item, display] whose first half is "absent" and whose second is "present"."""
-
-    x: Any
-    precision: Any
-    epsilon: Any
-
-    @classmethod
-    def of(cls, observer: Observer, point: Point, random: Random) -> "Sample":
-        stimuli = _mixed(random.own, random.shared, point["rho"], point["sigma_s"])
-        if observer.rule.task == "mean_orientation":
-            present = stimuli * np.sign(stimuli.sum(0))
-            absent = -present
-        else:
-            absent = stimuli + float(point["distractor_mean"])
-            present = absent * (random.rank >= point["n_targets"])
-        power = point["set_size_power"]
-        precision: Any = float(point["mean_precision"] * point["set_size"] ** power)
-        if random.level is not None and point["precision_scale"]:
-            ratio = point["precision_scale"] / precision
-            precision = precision * _relative_precisions(observer.precision, ratio)[random.level]
-        correlation = point.get("noise_correlation", 0)
-        error = _mixed(random.own_error, random.shared_error, correlation) / precision**0.5
-        precision = np.tile(precision, 2) if np.ndim(precision) else precision
-        return cls(np.hstack([absent + error, present + error]), precision, random.epsilon)
-
-    def answers(self, observer: Observer, point: Point) -> NDArray[np.bool_]:
-        noise = float(point["decision_noise"])
-        margin = margins(observer, point, self.x, self.precision)
-        return margin > (noise * np.tile(self.epsilon, 2) if noise else 0)
+def measurements(observer: Observer, point: Point, count: int, seed: int) -> Array:
+    """That many displays of each kind, to look at, as [(absent, present), item, display]."""
+    rng, (size, targets) = generator(("sample", seed)), _kind(point)
+    vary, x = RELATIVE_PRECISIONS.get(observer.precision), np.empty((2, count, size))
+    for present, display in np.ndindex(2, count):
+        s = _stimuli(observer.rule.task, rng, present * (rng.permutation(size) < targets), point)
+        x[present, display] = measure(vary, rng, s, point)[0]
+    return x.swapaxes(1, 2)
 
 
-def sample(observer: Observer, point: Point, count: int, seed: int) -> Sample:
-    """That many independent displays of each kind, to look at."""
-    rng, size = generator("sample", seed), int(point["set_size"])
-    uniform = rng.random((count, _dimensions(size, observer.precision)))
-    return Sample.of(observer, point, Random.of(uniform, size, rng))
-
-
-def margins(observer: Observer, point: Point, x: Any, precision: Any) -> Any:
+def margins(observer: Observer, point: Point, x: Array, precision: float) -> Array:
     """How far the decision variable lies on the side of "present", for `x` as [item, display]."""
-    shift = observer.rule.criterion.offset(point[observer.rule.criterion.name])
-    known = {**point, "n_targets": int(point["n_targets"])}
-    return decisions(observer.rule, x, precision, known) + float(shift)
+    rule = observer.rule
+    assert isinstance(rule, Rule)
+    known = {**point, "n_targets": int(point["n_targets"]), "precision": np.full(len(x), precision)}
 
+    def variable(function: Any, /, random: Any, x: Any) -> Any:
+        return function(**{name: {**known, "x": x}[name] for name in rule.arguments})
 
-def _mixed(own: Any, shared: Any, correlation: float, sd: float = 1.0) -> Any:
-    return float(sd * (1 - correlation) ** 0.5) * own + float(sd * correlation**0.5) * shared
-
-
-def _relative_precisions(distribution: str, ratio: float) -> NDArray[np.float32]:
-    """J / J̄ at evenly spaced probabilities, between two rows of the table that likelihoods use."""
-    table, row = precision_quantiles(distribution), float(quantile_row(ratio))
-    below = min(int(row), len(table) - 2)
-    return table[below] + (row - below) * (table[below + 1] - table[below])
+    program = compile_function(partial(variable, rule.function), {"x": x.T}, {}, name=rule.name)
+    return program.evaluate({})[:, 0] + rule.criterion.offset(point[rule.criterion.name])
 
 
 def rounded_draws(draws: int) -> int:
     require_count("draws", draws)
     if draws > MAX_DRAWS:
         raise InputError(f"draws is {draws:,}; the limit is {MAX_DRAWS:,}.")
-    return max(1 << (int(draws) - 1).bit_length(), 16 * REPLICATES)
+    return max(1 << (int(draws) - 1).bit_length(), 128 * REPLICATES)

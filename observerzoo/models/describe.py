@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from observerzoo.data.messages import counted
+from observerzoo.data.responses import Interval, Item, Labels, Responses
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
+from observerzoo.models.rule import Rule
 from observerzoo.models.settings import Setting
+from observerzoo.models.simulator import Joint
 
 _WORDS = {
     "shared": "free, shared",
@@ -21,17 +24,23 @@ def setting_text(setting: Setting) -> str:
         return f"fixed at {setting:g}"
     if "/" in setting:
         return "{} where rho < 1, {} where rho = 1".format(*setting.split("/"))
-    return _WORDS.get(setting, f"by condition: {setting}")
+    return _WORDS.get(setting, f"in turn: {setting}")
 
 
 def example_layout(observer: Observer, sigma_s: float = 15.0) -> Layout:
     """The observer in a design like the dissertation's, whose last condition has ρ_s = 1.
 
-    An exact observer, whose task has no such design, gets one condition.
+    A simulator has no such design. It gets one condition, and two values of each `by` column.
     """
-    listed = [str(setting).count(",") + 1 for setting in observer.settings.values()]
-    count = max(listed) if max(listed) > 1 or observer.rule.exact else 4
-    return Layout(observer, {str(i + 1): i == count - 1 for i in range(count)}, sigma_s)
+    counts = {p.by or "": 2 if p.by else 1 for p in observer.parameters.values()}
+    for name, p in observer.parameters.items():
+        if "," in (setting := str(observer.settings[name])) and not p.size:
+            counts[p.by or ""] = setting.count(",") + 1
+    is_search, count = isinstance(observer.rule, Rule), counts.pop("", 1)
+    count = 4 if is_search and count == 1 else count
+    identical = {str(i + 1): i == count - 1 for i in range(count)}
+    levels = {by: tuple(str(i + 1) for i in range(own)) for by, own in counts.items()}
+    return Layout(observer, identical, sigma_s if is_search else 1.0, levels=levels)
 
 
 def describe(
@@ -47,16 +56,18 @@ def describe(
     layout = layout or example_layout(observer)
     width = max(map(len, layout.parameters)) + 2
     design = counted(len(layout.conditions), "condition")
-    design += "" if observer.rule.exact else f" and sigma_s = {layout.sigma_s:g}"
+    design += f" and sigma_s = {layout.sigma_s:g}" * isinstance(observer.rule, Rule)
+    design += "".join(f", {len(own)} values of {by}" for by, own in layout.levels.items())
     lines = [
         observer.name + " (with the defaults as published)" * observer.as_published,
-        f"  task: {observer.rule.task}",
-        f"  rule: {observer.rule.name}. {observer.rule.description}",
-        f"  precision: {observer.precision}",
+        *(f"  {line}" for line in _trial(observer)),
         f"Parameters ({_free(layout)} free for each subject, with {design})",
     ]
     for name, parameter in layout.parameters.items():
-        text = setting_text(observer.settings[name])
+        setting = observer.settings.get(name, "shared")
+        text = f"free by {setting}" if setting == parameter.by else setting_text(setting)
+        if parameter.size:
+            text = f"{parameter.size} {'increasing ' * parameter.ordered}values, {text}"
         if name in given:
             text = "given by your PyMC model"
         if name in layout.estimated:
@@ -76,6 +87,33 @@ def describe(
         ]
     lines += [f"  {name:{width + 13}}~ {prior}" for name, prior in sorted(priors.items())]
     return "\n".join(lines)
+
+
+def _trial(observer: Observer) -> list[str]:
+    rule = observer.rule
+    if isinstance(rule, Rule) or not observer.needs:
+        lines = [f"task: {rule.task}", f"rule: {rule.name}. {rule.description}"]
+        return [*lines, f"precision: {observer.precision}"]
+    lines = [rule.description] * bool(isinstance(rule, Joint) and rule.description)
+    for task, simulator in rule.tasks.items():
+        chosen = f"where {rule.column} is {task}: " if isinstance(rule, Joint) else ""
+        lines += [
+            f"{chosen}{simulator.name}. {simulator.description}".rstrip(),
+            f"  reads: {', '.join(simulator.needs.columns) or 'no column'}",
+            f"  responds: {_response_text(simulator.needs.responses)}",
+            f"  likelihood: {'exact' if simulator.exact else 'simulated'}",
+        ]
+    return lines + [f"from: {rule.citation}"] * bool(rule.citation)
+
+
+def _response_text(kind: Responses) -> str:
+    if isinstance(kind, Labels):
+        return " / ".join(map(str, kind.labels))
+    if isinstance(kind, Item):
+        return f"the number of an item of {kind.stem}"
+    if isinstance(kind, Interval):
+        return f"a number from {kind.low:g} to {kind.high:g}"
+    return f"an angle, with a period of {kind.period:.4g}"
 
 
 def _free(layout: Layout) -> int:

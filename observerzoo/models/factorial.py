@@ -12,10 +12,11 @@ from typing import Any
 
 from observerzoo.errors import InputError
 from observerzoo.models import zoo
-from observerzoo.models.observer import Observer
+from observerzoo.models.observer import Description, Observer
 from observerzoo.models.records import is_built_in
 from observerzoo.models.rule import Rule
 from observerzoo.models.settings import meaning
+from observerzoo.models.simulator import Simulator
 
 MAX_MODELS = 500
 _LONGEST_NAME = 120
@@ -130,8 +131,8 @@ def _levels(factor: str, given: Any) -> list[Any]:
     return list(map(_rule, levels)) if factor == "rule" else levels
 
 
-def _rule(given: Any) -> Rule:
-    if isinstance(given, Rule):
+def _rule(given: Any) -> Description:
+    if isinstance(given, Rule | Simulator):
         return given
     if not (isinstance(given, str) and given in zoo.RULES):
         raise InputError(
@@ -171,7 +172,9 @@ def _prior_names(model: Observer) -> list[str]:
 
     layout = replace(example_layout(model), set_size_varies=True)
     shifts = [f"{name}_by_{column}" for name in model.effects for column in model.effects[name]]
-    return [term.name for term in group_terms(layout)] + shifts
+    return [term.name for term in group_terms(layout)] + [
+        shift + ending for shift in shifts for ending in ("", "_mu", "_subject_sd")
+    ]
 
 
 def _require_use(levels: Mapping[str, Any], used: set[Any], models: Sequence[Observer]) -> None:
@@ -192,7 +195,7 @@ def _identity(model: Observer) -> Any:
     return _rule_identity(model.rule), model.precision, settings, tables, model.as_published
 
 
-def _rule_identity(rule: Rule) -> Any:
+def _rule_identity(rule: Description) -> Any:
     """Rules are equal if they are declared alike, whatever their functions do."""
     return rule, None if is_built_in(rule) else rule.function
 

@@ -9,17 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from observerzoo.data.messages import option
-from observerzoo.data.tasks import TASKS
+from observerzoo.data.tasks import OWN, TASKS
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
+from observerzoo.models.noise import as_simulator
 from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import Parameter
+from observerzoo.models.rule import Rule
 from observerzoo.models.settings import Place, Setting, resolve
+from observerzoo.models.simulator import Simulator
 from observerzoo.models.slopes import Slope, varies_within_subjects
 
 IDENTICAL = 0.9995
 """Above this, a correlation is 1 however it was rounded."""
 MAX_LEVELS = 100
+MAX_RHO_VALUES = 12
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,11 @@ class Layout:
 
     @classmethod
     def of(cls, observer: Observer, trials: Trials) -> "Layout":
-        layout = cls._of_search(observer, trials)
-        if observer.needs:
-            layout = cls(observer, dict.fromkeys(trials.conditions, False))
+        if observer.needs is None:
+            layout = cls._of_named_task(observer, trials)
+        else:
+            identical = dict.fromkeys(trials.conditions, False)
+            layout = cls(observer, identical, tasks=tuple(trials.parts))
         declared = layout.parameters
         levels = {p.by: _levels(p, trials) for p in declared.values() if p.by}
         slopes = [
@@ -73,7 +79,7 @@ class Layout:
         return replace(layout, levels=levels, slopes=tuple(slopes))
 
     @classmethod
-    def _of_search(cls, observer: Observer, trials: Trials) -> "Layout":
+    def _of_named_task(cls, observer: Observer, trials: Trials) -> "Layout":
         table = trials.table
         lowest = table.groupby("condition")["rho"].min() if "rho" in table else {}
         identical = {name: bool(lowest.get(name, 0) > IDENTICAL) for name in trials.conditions}
@@ -90,12 +96,21 @@ class Layout:
     def require_fit_to(self, trials: Trials) -> None:
         """Refuse trials of another task, and settings that have no meaning in this design."""
         observer, found = self.observer, trials.task
-        if (wanted := TASKS.get(observer.rule.task, TASKS["search"])) != found:
+        if (wanted := TASKS.get(observer.rule.task, OWN)) != found:
             hint = f"If they are {wanted.title}, pass {option('task', wanted.name)}; otherwise"
             raise InputError(
                 f"{observer.name} is a model of {wanted.title}, but the data were read as "
                 f"{found.title}. {hint} choose a model for them from `observerzoo models`."
             )
+        if isinstance(rule := observer.rule, Rule) and rule.function:
+            most = trials.table["n_targets"].max() if "n_targets" in trials.table else 1
+            if most > 1 and "n_targets" not in rule.arguments:
+                raise InputError(
+                    f"The data have {most:g} targets, but the rule of {observer.name} expects one. "
+                    "Use a model whose rule takes n_targets."
+                )
+            if "rho_values" in rule.arguments and len(self.rho_values) > MAX_RHO_VALUES:
+                raise InputError(f"{observer.name} allows at most {MAX_RHO_VALUES} values of rho.")
         if fixed := [name for name in observer.effects if name not in self.free]:
             raise InputError(f"{fixed[0]} is not free in this design, so nothing can shift it.")
         for name in self.summed:
@@ -116,11 +131,22 @@ class Layout:
     def parameters(self) -> dict[str, Parameter]:
         """Those of the tasks that occur, in this study's units, and then the slopes."""
         parameters = {name: p.at(self.sigma_s) for name, p in self.observer.parameters.items()}
-        if "decision_noise" in self.observer.free and "prior_present" in parameters:
+        if not isinstance(self.observer.rule, Rule):
+            used = {p.name for simulator in self.simulators.values() for p in simulator.parameters}
+            parameters = {name: p for name, p in parameters.items() if name in used}
+        elif "decision_noise" in self.observer.free and "prior_present" in parameters:
             # Such noise smooths the step at even odds.
-            prior = parameters["prior_present"]
-            parameters["prior_present"] = replace(prior, resolution=0.02, step=(0.0, 0.02))
+            parameters["prior_present"] = replace(parameters["prior_present"], step=(0.0, 0.02))
         return parameters | {slope.name: slope.parameter for slope in self.slopes}
+
+    @property
+    def simulators(self) -> dict[str, Simulator]:
+        """Those of the tasks that occur, under "" if the observer has only one."""
+        observer, rule = self.observer, self.observer.rule
+        if isinstance(rule, Rule):
+            parameters = tuple(observer.parameters.values())
+            return {"": as_simulator(rule, observer.precision, parameters, self.rho_values)}
+        return {task: rule.tasks[task] for task in self.tasks or rule.tasks}
 
     @cached_property
     def settings(self) -> dict[str, Setting]:
@@ -174,7 +200,7 @@ class Layout:
     @cached_property
     def summed(self) -> list[str]:
         """Free whole numbers. They have no value, as each cell's likelihood sums them out."""
-        whole = [name for name, p in self.parameters.items() if p.role == "whole"]
+        whole = [name for name, p in self.parameters.items() if p.integer]
         return [name for name in whole if name in self.observer.free]
 
     @property
@@ -275,6 +301,11 @@ class Layout:
         natural = self.parameters[name].from_free(link_values[..., positions], math)
         return math.where(positions < 0, fixed, natural) if (positions < 0).any() else natural
 
+    def locate(self, name: str, labels: Mapping[str, str]) -> tuple[int, int]:
+        """A parameter's condition and level, as positions, on trials with these columns."""
+        level = labels[by] if (by := self.parameters[name].by) else ""
+        return self.conditions.index(labels["condition"]), self.levels_of(name).index(level)
+
     @cached_property
     def _grids(self) -> dict[str, tuple[NDArray[np.intp], NDArray[np.float64]]]:
         """For each place, the position of its free value or −1, and its fixed value or NaN."""
@@ -328,7 +359,7 @@ def _levels(parameter: Parameter, trials: Trials) -> tuple[str, ...]:
     assert parameter.by
     if parameter.by not in trials.table:
         raise InputError(f"{parameter.name} varies by {parameter.by}, which the data lack.")
-    if len(levels := sorted(set(trials.table[parameter.by].astype(str)))) > MAX_LEVELS:
+    if len(levels := trials.levels(parameter.by)) > MAX_LEVELS:
         raise InputError(
             f"{parameter.name} varies by {parameter.by}, which has {len(levels):,} values; the "
             f"limit is {MAX_LEVELS}. For a slope, use --effect {parameter.name}={parameter.by}."

@@ -18,8 +18,6 @@ BIAS = Parameter(
     role="criterion",
     mean_sd=0.5,
     subject_sd=0.25,
-    resolution=0.01,
-    spacing=0.25,
 )
 # With equal precision and one set size, data cannot tell this from precision, so it starts fixed.
 _FIXED_CORRELATION = replace(NOISE_CORRELATION, default=0.0)

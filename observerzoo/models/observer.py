@@ -3,24 +3,26 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from observerzoo.data.needs import JointNeeds, Needs
 from observerzoo.errors import InputError
 from observerzoo.models import parameters as standard
+from observerzoo.models.noise import DISTRIBUTIONS
 from observerzoo.models.parameters import Parameter
-from observerzoo.models.precision import DISTRIBUTIONS
 from observerzoo.models.priors import Prior
 from observerzoo.models.rule import Rule
 from observerzoo.models.search import optimal
 from observerzoo.models.settings import Setting, check_value, is_free, read_setting
+from observerzoo.models.simulator import OWN_TASK, Joint, Simulator, require_function
 
-MAX_SIMULATED = 4
+type Description = Rule | Simulator | Joint
 
 
 def check_number(parameter: Parameter, value: float) -> None:
     check_value(parameter, value)
-    if parameter.role == "whole" and (value % 1 or value < 0):
+    if parameter.integer and (value % 1 or value < 0):
         raise InputError(f"{parameter.name} is {value:g}, but must be a whole number.")
 
 
@@ -36,7 +38,8 @@ class _Completed(dict[str, Setting]):
 class Observer:
     """A model of one person's responses. Derive one from another with `variant`.
 
-    precision: a distribution; "none" where the rule is exact, and so measures nothing.
+    rule: a decision rule, or what `simulator` or `joint` declared.
+    precision: the distribution behind a decision rule; "none" for a simulator, which has its own.
     settings: for any parameter, a number, "shared", "condition", "true", or a pattern.
     priors: text such as "Normal(0, 1)", by the names that printing the observer shows.
     effects: for any parameter, the columns (groups or numbers) that shift its group mean.
@@ -45,7 +48,7 @@ class Observer:
     """
 
     name: str
-    rule: Rule = optimal
+    rule: Description = optimal
     precision: str = "gamma"
     settings: Mapping[str, Setting] = field(default_factory=dict)
     priors: Mapping[str, str] = field(default_factory=dict)
@@ -58,10 +61,12 @@ class Observer:
             raise InputError(
                 f"The model name {self.name!r} also names a file: use letters, digits and _ . + -"
             )
-        if not isinstance(self.rule, Rule):
+        if not isinstance(self.rule, Rule | Simulator | Joint):
             raise InputError("A decision rule must be declared with @observerzoo.rule.")
-        if self.rule.exact:
+        if not isinstance(self.rule, Rule):
             object.__setattr__(self, "precision", "none")
+            published = self.as_published and bool(self.rule.published)
+            object.__setattr__(self, "as_published", published)
         elif self.precision not in DISTRIBUTIONS:
             raise InputError(f"precision is {self.precision!r}; use {', '.join(DISTRIBUTIONS)}.")
         declared = self.parameters
@@ -88,25 +93,22 @@ class Observer:
         if fixed := [name for name in self.effects if name not in self.free]:
             raise InputError(f"{fixed[0]} is fixed in {self.name}, so nothing can shift it.")
         for name in self.free:
-            role = self.parameters[name].role
-            if role == "given":
+            if self.parameters[name].role == "given":
                 raise InputError(
                     f"The likelihood of {self.name} is a step function of {name}, which can be "
                     "set but not fitted. Fit an observer with a free count_threshold instead."
                 )
-            if role == "whole" and name in self.effects:
+            if self.parameters[name].integer and name in self.effects:
                 raise InputError(f"{name} is a whole number, with no group mean to shift.")
-        simulated = [name for name in self.free if self.parameters[name].role == "simulated"]
-        if len(simulated) > MAX_SIMULATED:
-            raise InputError(
-                f"{self.name} has {len(simulated)} free simulated parameters "
-                f"({', '.join(simulated)}); the limit is {MAX_SIMULATED}. Fix one of them."
-            )
 
-    @property
+    @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        if self.rule.exact:
-            return {parameter.name: parameter for parameter in self.rule.parameters}
+        if not isinstance(self.rule, Rule):
+            defaults = self.rule.published if self.as_published else {}
+            return {
+                p.name: replace(p, default=defaults[p.name]) if p.name in defaults else p
+                for p in self.rule.parameters
+            }
         scale = [] if self.precision == "equal" else [standard.PRECISION_SCALE]
         noise = [standard.MEAN_PRECISION, *scale, standard.SET_SIZE_POWER]
         declared = [*noise, *self.rule.parameters, standard.DECISION_NOISE, standard.LAPSE]
@@ -124,7 +126,19 @@ class Observer:
     @property
     def needs(self) -> Needs | JointNeeds | None:
         """The columns that it reads; None where its task says how a table is read."""
-        return None
+        if isinstance(self.rule, Rule) or self.rule.task != OWN_TASK:
+            return None
+        tasks = {}
+        for label, simulator in self.rule.tasks.items():
+            true = [str(p.truth) for p in simulator.parameters if self.settings[p.name] == "true"]
+            numbers = tuple(dict.fromkeys([*simulator.needs.numbers, *true]))
+            tasks[label] = replace(simulator.needs, numbers=numbers)
+        return JointNeeds(self.rule.column, tasks) if isinstance(self.rule, Joint) else tasks[""]
+
+    @property
+    def design(self) -> dict[str, Any]:
+        """How its named task's default experiment differs for it."""
+        return dict(self.rule.design) if isinstance(self.rule, Rule) else {}
 
     @property
     def free(self) -> list[str]:
@@ -139,7 +153,7 @@ class Observer:
         self,
         name: str | None = None,
         *,
-        rule: Rule | None = None,
+        rule: Description | None = None,
         precision: str | None = None,
         priors: Mapping[str, str] | None = None,
         effects: Mapping[str, Sequence[str]] | None = None,
@@ -161,6 +175,12 @@ class Observer:
         copy = replace(self)
         object.__setattr__(copy, "_description", text)
         return copy
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Run a simulator's own function, for instance on a real NumPy generator."""
+        if not isinstance(self.rule, Simulator):
+            raise TypeError(f"{self.name} is not one simulator, so it cannot be called.")
+        return require_function(self.rule.name, self.rule.function)(*arguments, **keywords)
 
     def __hash__(self) -> int:
         return hash((self.name, self.rule.name, self.precision, *self.settings.items()))

@@ -9,7 +9,7 @@ import numpy as np
 from observerzoo.errors import InputError
 
 type Link = Literal["identity", "log", "logit"]
-type Role = Literal["simulated", "criterion", "decision_noise", "lapse", "mapped", "whole", "given"]
+type Role = Literal["criterion", "given"]
 
 MAX_SIZE = 64
 SOFTNESS = 4.0
@@ -35,6 +35,8 @@ class Parameter:
         A column. Each of its values gets a free value of its own.
     size, ordered
         Makes the parameter an array of that length, and an increasing one.
+    integer
+        Makes it a whole number k with a prior ∝ 1/k, which an exact likelihood sums out.
     default
         Its setting unless the observer gives another, such as a number or "condition".
     mean_sd, subject_sd
@@ -50,8 +52,7 @@ class Parameter:
     step
         Where on the link scale the likelihood has a cliff, and how wide that is.
     role
-        "criterion" is added to a decision rule's result. "whole" is a whole number, which is
-        summed out, and "given" one that may be set but not fitted.
+        "criterion" is added to a decision rule's result. "given" may be set but not fitted.
     sigma_power, least_upper_bound
         In search, `bounds` and `typical` are multiplied by σ_s to this power, but the upper bound
         is at least the second.
@@ -70,7 +71,7 @@ class Parameter:
     description: str = ""
     unit: str = ""
     link: Link | None = None
-    role: Role = "simulated"
+    role: Role | None = None
     sigma_power: int = 0
     mean_sd: float | None = None
     subject_sd: float | None = None
@@ -80,12 +81,10 @@ class Parameter:
     truth: str | None = None
     neutral: float | None = None
     least_upper_bound: float | None = None
-    anchor: float = 0.0
-    resolution: float | None = None
-    spacing: float | None = None
     by: str | None = None
     size: int | None = None
     ordered: bool = False
+    integer: bool = False
     step: tuple[float, float] | None = None
     link_unit: float = 1.0
 
@@ -100,8 +99,6 @@ class Parameter:
         if (link != "identity" and low < 0) or (link == "logit" and high > 1):
             raise InputError(f"{self.name}: the {link} link cannot span {low} to {high}.")
         mean_sd = self.mean_sd or {"log": 1.0, "logit": 1.5, "identity": (high - low) / 4}[link]
-        even_in_log = link == "log" and self.role == "simulated"
-        resolution = (high - low) / 1e3 if self.role == "criterion" else high - low
         filled = {
             "bounds": (float(low), float(high)),
             "link": link,
@@ -111,8 +108,6 @@ class Parameter:
             "mean_sd": mean_sd,
             "subject_sd": self.subject_sd or mean_sd / 2,
             "condition_sd": self.condition_sd or mean_sd / 4,
-            "resolution": self.resolution or (low if even_in_log else resolution),
-            "spacing": self.spacing or (0.5 if even_in_log else 0.11 + 0.09 * (link == "logit")),
         }
         for name, value in filled.items():
             object.__setattr__(self, name, value)
@@ -122,6 +117,8 @@ class Parameter:
             raise InputError(f"{self.name} needs bounds=(low, high), and one typical number.")
         if self.size not in (None, *range(1, MAX_SIZE + 1)) or (self.ordered and not self.size):
             raise InputError(f"{self.name} needs a whole size from 1 to {MAX_SIZE}.")
+        if self.integer and (self.size or self.bounds[0] < 0):
+            raise InputError(f"{self.name} is an integer, so it is one number and not negative.")
         if self.by is not None and (not isinstance(self.by, str) or "/" in self.by):
             raise InputError(f"{self.name}: by is the name of one column, without a slash.")
         if self.by in (self.name, "subject", "response", "trial", "chain", "draw"):
@@ -132,14 +129,12 @@ class Parameter:
 
     def at(self, sigma_s: float) -> "Parameter":
         """This parameter in the units of a study whose typical distractor SD is `sigma_s`."""
-        assert self.resolution is not None
         factor = sigma_s**self.sigma_power
         high = max(self.bounds[1] * factor, self.least_upper_bound or -np.inf)
         return replace(
             self,
             bounds=(self.bounds[0] * factor, high),
             typical=self.typical * factor,
-            resolution=self.resolution * factor,
             sigma_power=0,
         )
 
@@ -199,7 +194,7 @@ class Parameter:
 
     @property
     def acts_as_log_odds(self) -> bool:
-        """A criterion that is a probability is added, and tabulated, as log-odds."""
+        """A criterion that is a probability is added as log-odds."""
         return self.role == "criterion" and self.link == "logit"
 
     def offset(self, value: Any) -> Any:
@@ -246,8 +241,6 @@ MEAN_PRECISION = Parameter(
     subject_sd=0.7,
     shift_sd=0.7,
     condition_sd=0.35,
-    resolution=0.005,
-    spacing=0.75,
 )
 PRECISION_SCALE = Parameter(
     "precision_scale",
@@ -261,15 +254,12 @@ PRECISION_SCALE = Parameter(
     mean_sd=1.5,
     subject_sd=0.7,
     shift_sd=0.7,
-    resolution=0.5,
-    spacing=1.0,
 )
 SET_SIZE_POWER = Parameter(
     "set_size_power",
     description="mean precision is multiplied by set size to this power",
     bounds=(-3, 1.5),
     typical=-0.5,
-    role="mapped",
     mean_sd=0.7,
     subject_sd=0.3,
     default="auto",
@@ -285,9 +275,6 @@ ASSUMED_CORRELATION = Parameter(
     condition_sd=2,
     default="true",
     truth="rho",
-    anchor=1,
-    resolution=0.003,
-    spacing=1.0,
 )
 ASSUMED_SIGMA_S = Parameter(
     "assumed_sigma_s",
@@ -299,17 +286,12 @@ ASSUMED_SIGMA_S = Parameter(
     mean_sd=0.7,
     default="true",
     truth="sigma_s",
-    resolution=0.01,
-    spacing=0.8,
 )
 NOISE_CORRELATION = Parameter(
     "noise_correlation",
     description="correlation between the errors of any two measurements",
     bounds=(0, 1),
     typical=0.3,
-    anchor=1,
-    resolution=0.003,
-    spacing=1.0,
 )
 PRIOR_PRESENT = Parameter(
     "prior_present",
@@ -321,8 +303,6 @@ PRIOR_PRESENT = Parameter(
     mean_sd=0.25,
     subject_sd=0.1,
     step=(0.0, 0.001),
-    resolution=0.0015,
-    spacing=0.25,
 )
 DECISION_NOISE = Parameter(
     "decision_noise",
@@ -330,26 +310,20 @@ DECISION_NOISE = Parameter(
     bounds=(0, 10),
     typical=0.1,
     link="log",
-    role="decision_noise",
     mean_sd=1.5,
     subject_sd=0.7,
     default=0.001,
-    resolution=0.03,
-    spacing=1.0,
 )
 LAPSE = Parameter(
     "lapse",
     description="the probability of guessing",
     bounds=(0, 1),
     typical=0.03,
-    role="lapse",
     mean_sd=1.5,
     # Wide enough that one who guesses has a high lapse, and not a precision far from the group's.
     subject_sd=2.0,
     condition_sd=0.375,
     neutral=0.001,
-    resolution=0.008,
-    spacing=1.2,
 )
 
 AS_PUBLISHED = {
@@ -363,7 +337,7 @@ AS_PUBLISHED = {
 }
 """What differs in the dissertation's own models."""
 
-EXACT_LAPSE = replace(LAPSE, default=0.0, neutral=None, resolution=1e-4, spacing=0.25)
+EXACT_LAPSE = replace(LAPSE, default=0.0, neutral=None)
 """A closed form has no zeros by chance, so it needs no lapse to keep its likelihood finite."""
 
 BELIEFS = {p.name: p for p in (ASSUMED_CORRELATION, ASSUMED_SIGMA_S, NOISE_CORRELATION)}

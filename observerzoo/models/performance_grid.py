@@ -43,13 +43,18 @@ _SAFEGUARDS = ("lapse", "decision_noise")
 
 def read_grid(observer: Observer, settings: Mapping[str, Any]) -> dict[str, list[float]]:
     """The values of every setting that was given, then the design's defaults."""
-    facts = _OF_TASK.get(observer.rule.task, _OF_TASK["search"])
+    if observer.rule.task not in _OF_TASK:
+        raise InputError(
+            f"{observer.name} does not say which response is correct, so it has no performance "
+            "curve. Use predict on a table of the trials that you want."
+        )
+    facts = _OF_TASK[observer.rule.task]
     known = [*facts, *observer.parameters, *["sigma_x"] * ("mean_precision" in observer.parameters)]
     if unknown := [name for name in settings if name not in known]:
         raise InputError(f"{observer.name} has no setting {unknown[0]!r}. Use {', '.join(known)}.")
     if {"sigma_x", "mean_precision"} <= settings.keys():
         raise InputError("sigma_x is 1 / √mean_precision. Give one of the two.")
-    defaults = {name: FACTS[name][0] for name in facts} | dict(observer.rule.design)
+    defaults = {name: FACTS[name][0] for name in facts} | observer.design
     given = dict(settings) | {k: v for k, v in defaults.items() if k not in settings}
     grid = {name: _numbers(observer, name, values) for name, values in given.items()}
     if (count := prod(map(len, grid.values()))) > MAX_POINTS:
@@ -58,7 +63,7 @@ def read_grid(observer: Observer, settings: Mapping[str, Any]) -> dict[str, list
         most = max(grid["n_targets"])
         if most > min(grid["set_size"]):
             raise InputError(f"n_targets is {most:g}, which is more than set_size. Lower it.")
-        if most > 1 and "n_targets" not in observer.rule.arguments:
+        if most > 1 and "n_targets" not in getattr(observer.rule, "arguments", ()):
             raise InputError(f"{observer.name} expects one target. Use targets_EP or targets_VP.")
     if "low_mean" in grid and max(grid["low_mean"]) > min(grid["high_mean"]):
         raise InputError("low_mean is above high_mean. Swap the two.")

@@ -8,11 +8,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chndtr, expit, gammainc, gammaln, logit, xlogy
+from scipy.special import expit, gammainc, gammaln, logit
 
+from observerzoo.models.declaring import closed_form
 from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import PRIOR_PRESENT, Parameter
-from observerzoo.models.rule import exact_rule
 
 EFFICIENCY = Parameter(
     "quantum_efficiency",
@@ -22,8 +22,6 @@ EFFICIENCY = Parameter(
     mean_sd=1.5,
     subject_sd=0.7,
     shift_sd=0.7,
-    resolution=1e-4,
-    spacing=0.25,
 )
 THRESHOLD = Parameter(
     "count_threshold",
@@ -31,33 +29,48 @@ THRESHOLD = Parameter(
     unit="photons",
     bounds=(0, 200),
     typical=3,
-    role="whole",
+    integer=True,
     default="condition",
 )
-# Each threshold has a narrow peak of its own along efficiency, and the table holds their sum.
-_RESOLVED = replace(EFFICIENCY, spacing=0.04)
 _PRIOR = replace(
     PRIOR_PRESENT,
     description="the probability that the observer gives the brighter light before looking",
     truth="base_rate",
     mean_sd=1,
     subject_sd=0.3,
-    resolution=3,
-    spacing=0.05,
+    step=None,
 )
 # The ideal rules' whole-number criterion jumps as these change, so they cannot be fitted.
 _GIVEN_EFFICIENCY = replace(EFFICIENCY, role="given", default=1.0)
 _GIVEN_PRIOR = replace(_PRIOR, role="given", default="true")
 
+_DARK = 1e-30
+"""Added to a mean count, so that logarithms and gradients are finite without any light."""
+
 
 def at_least(threshold: Any, mean: Any) -> Any:
     """P(Poisson(mean) ≥ threshold)."""
-    return np.where(threshold > 0, gammainc(np.clip(threshold, 1, 1e12), mean), 1.0)
+    return np.where(threshold > 0, gammainc(np.clip(threshold, 1, 1e12), mean + _DARK), 1.0)
+
+
+def _either(p: Any) -> list[Any]:
+    return [1 - p, p]
+
+
+def _poisson(mean: Any) -> tuple[Any, Any]:
+    """Counts that cover a Poisson distribution, and their weights in a sum over it.
+
+    For a large mean they lie up to a quarter of an SD apart, which moves a smooth sum by under 1e-7.
+    """
+    mean = mean + _DARK
+    stride = np.maximum(np.floor(np.sqrt(mean) / 4), 1)
+    counts = np.maximum(np.floor(mean) - 60 * stride, 0) + stride * np.arange(128)
+    return counts, stride * np.exp(counts * np.log(mean) - mean - gammaln(counts + 1))
 
 
 def _log_ratio(low_mean: Any, high_mean: Any) -> Any:
     """log(high / low), kept finite for a light that is wholly dark."""
-    return np.log(np.maximum(high_mean, 1e-300)) - np.log(np.maximum(low_mean, 1e-300))
+    return np.log(high_mean + _DARK) - np.log(low_mean + _DARK)
 
 
 def posterior_high(count: Any, low_mean: Any, high_mean: Any, prior: Any = 0.5) -> Any:
@@ -71,7 +84,7 @@ def map_criterion(low_mean: Any, high_mean: Any, prior: Any = 0.5) -> Any:
         return (high_mean - low_mean - logit(prior)) / _log_ratio(low_mean, high_mean)
 
 
-@exact_rule("photon_yes_no", _RESOLVED, THRESHOLD)
+@closed_form("photon_yes_no", EFFICIENCY, THRESHOLD)
 def count_criterion(
     target_present: Any,
     low_mean: Any,
@@ -81,55 +94,52 @@ def count_criterion(
 ) -> Any:
     """Says "high" when the count reaches a criterion of its own."""
     shown = np.where(target_present, high_mean, low_mean)
-    return at_least(count_threshold, quantum_efficiency * shown)
+    return _either(at_least(count_threshold, quantum_efficiency * shown))
 
 
-@exact_rule("photon_yes_no", _GIVEN_EFFICIENCY, _GIVEN_PRIOR)
+@closed_form("photon_yes_no", _GIVEN_EFFICIENCY, _GIVEN_PRIOR)
 def most_probable(
     target_present: Any, low_mean: Any, high_mean: Any, quantum_efficiency: Any, prior_present: Any
 ) -> Any:
     """Names the light that is the more probable, given the count and a prior."""
     low, high = quantum_efficiency * low_mean, quantum_efficiency * high_mean
-    criterion = map_criterion(low, high, prior_present)
+    # Between equal lights only the prior decides.
+    alike = high == low
+    criterion = map_criterion(low, high + alike, prior_present)
     passes = at_least(np.floor(criterion) + 1, np.where(target_present, high, low))
-    return np.where(np.isnan(criterion), 0.5, passes)
+    return _either(np.where(alike, (1 + np.sign(prior_present - 0.5)) / 2, passes))
 
 
-@exact_rule("photon_yes_no", EFFICIENCY, _PRIOR)
+@closed_form("photon_yes_no", EFFICIENCY, _PRIOR)
 def probability_matching(
     target_present: Any, low_mean: Any, high_mean: Any, quantum_efficiency: Any, prior_present: Any
 ) -> Any:
     """Says "high" with the posterior probability that it is."""
     low, high = quantum_efficiency * low_mean, quantum_efficiency * high_mean
     mean = np.where(target_present, high, low)
-    # Counts further than this from the mean have a probability under 1e-14 in all.
-    reach = int(8 * np.sqrt(mean.max())) + 12
-    first, total = np.maximum(np.floor(mean) - reach, 0), 0.0
-    for count in (first + step for step in range(2 * reach)):
-        probability = np.exp(xlogy(count, mean) - mean - gammaln(count + 1))
-        total = total + probability * posterior_high(count, low, high, prior_present)
-    return total
+    counts, chances = _poisson(mean)
+    return _either((chances * posterior_high(counts, low, high, prior_present)).sum())
 
 
-@exact_rule("photon_two_alternative", EFFICIENCY)
+@closed_form("photon_two_alternative", EFFICIENCY)
 def larger_count(
     target_present: Any, low_mean: Any, high_mean: Any, quantum_efficiency: Any
 ) -> Any:
     """Picks the light with the larger count, and splits ties."""
     low, high = quantum_efficiency * low_mean, quantum_efficiency * high_mean
-    # The difference of two counts is Skellam, whose tails are those of a non-central χ².
-    lead = chndtr(2 * high, 2, 2 * low) - chndtr(2 * low, 2, 2 * high)
-    return 0.5 + (target_present - 0.5) * lead
+    counts, chances = _poisson(low)
+    lead = (chances * (at_least(counts + 1, high) + at_least(counts, high) - 1)).sum()
+    return _either(0.5 + (target_present - 0.5) * lead)
 
 
-@exact_rule(
+@closed_form(
     "frequency_of_seeing",
-    replace(_RESOLVED, typical=0.06),
+    replace(EFFICIENCY, typical=0.06),
     replace(THRESHOLD, bounds=(1, 100), typical=6),
 )
 def enough_photons(intensity: Any, quantum_efficiency: Any, count_threshold: Any) -> Any:
     """Sees a flash when its count reaches a threshold."""
-    return at_least(count_threshold, quantum_efficiency * intensity)
+    return _either(at_least(count_threshold, quantum_efficiency * intensity))
 
 
 OBSERVERS = [

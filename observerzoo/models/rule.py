@@ -9,7 +9,8 @@ import numpy as np
 
 from observerzoo.data.tasks import TASKS
 from observerzoo.errors import InputError
-from observerzoo.models.parameters import BELIEFS, EXACT_LAPSE, PRIOR_PRESENT, Parameter
+from observerzoo.models.parameters import BELIEFS, PRIOR_PRESENT, Parameter
+from observerzoo.models.simulator import require_function, summary
 
 MEASUREMENTS = ("x", "precision")
 FACTS = ("sigma_s", "rho", "distractor_mean")
@@ -21,8 +22,8 @@ _PROBE_SIZES = [3] * 32 + [1, 2, 4, 5, 6, 8, 12, 16] * 4
 class Rule:
     """The observer says "present" when `function(...)` + criterion + decision noise > 0.
 
-    `function` is None for a user's rule that was read from a saved result. An `exact` rule's
-    function gives the probability of "present" itself. `design` changes the default experiment.
+    `function` is None for a user's rule that was read from a saved result. `design`
+    changes the default experiment.
     """
 
     name: str
@@ -30,17 +31,14 @@ class Rule:
     parameters: tuple[Parameter, ...]
     description: str = ""
     task: str = "search"
-    exact: bool = False
     design: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    exact = False
+    citation = ""
 
     @property
     def arguments(self) -> tuple[str, ...]:
-        if self.function is None:
-            raise InputError(
-                f"A saved result holds only the name of the rule {self.name!r}. "
-                "Pass the rule again, as load(path, rule=...) or with --script."
-            )
-        return tuple(inspect.signature(self.function).parameters)
+        return tuple(inspect.signature(require_function(self.name, self.function)).parameters)
 
     @property
     def criterion(self) -> Parameter:
@@ -56,11 +54,11 @@ class Rule:
         for probe, size in enumerate(_PROBE_SIZES, start=1):
             wave = np.sin(probe * np.arange(1.0, 2 * size + 2) ** 1.5)
             given: dict[str, Any] = {
-                p.name: p.at(15).typical * (1 + wave[-1] / 100) for p in self.parameters
+                p.name: p.at(15).typical * (1 + wave[-1] / 100) * np.ones(p.size or ())
+                for p in self.parameters
             }
             given |= {"x": 20 * wave[:size], "precision": 0.1 * np.exp(3 * wave[size:-1])}
             given |= {"sigma_s": 15.0, "distractor_mean": 1.0, "n_targets": 1, "rho_values": (0, 1)}
-            given |= {"target_present": probe % 2, "intensity": 100, "low_mean": 4, "high_mean": 7}
             given["rho"] = 0.5
             try:
                 with np.errstate(all="ignore"):
@@ -106,6 +104,8 @@ def rule(
                 f"Rule {name} takes {unknown[0]!r}, which is none of {', '.join(known)}. "
                 "Declare it with @rule(parameters=[Parameter(...)])."
             )
+        if shaped := [p.name for p in own.values() if p.by or p.integer]:
+            raise InputError(f"For a parameter such as {shaped[0]}, use @observerzoo.simulator.")
         criteria = [p for p in own.values() if p.role == "criterion"] or [PRIOR_PRESENT]
         if len(criteria) > 1 or criteria[0].name in arguments:
             raise InputError(f"Rule {name} may have one criterion, which is not an argument.")
@@ -113,23 +113,6 @@ def rule(
             raise InputError(f"Rule {name} declares {unused[0].name!r} but has no such argument.")
         available = BELIEFS | own
         used = [available[argument] for argument in arguments if argument in available]
-        return Rule(name, function, (*used, *criteria), _summary(function), task)
+        return Rule(name, function, (*used, *criteria), summary(function), task)
 
     return declare if function is None else declare(function)
-
-
-def exact_rule(task: str, *parameters: Parameter) -> Callable[[Callable[..., Any]], Rule]:
-    """Declare a closed form for P(say present), to which a lapse is added.
-
-    The function names its parameters and the task's stimulus columns, as arrays that broadcast.
-    """
-
-    def declare(function: Callable[..., Any]) -> Rule:
-        declared = (*parameters, EXACT_LAPSE)
-        return Rule(function.__name__, function, declared, _summary(function), task, True)
-
-    return declare
-
-
-def _summary(function: Callable[..., Any]) -> str:
-    return (inspect.getdoc(function) or "").partition("\n")[0]

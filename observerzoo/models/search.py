@@ -82,8 +82,6 @@ THRESHOLD = Parameter(
     role="criterion",
     sigma_power=1,
     mean_sd=1,
-    resolution=0.003,
-    spacing=0.15,
 )
 
 

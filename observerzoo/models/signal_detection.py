@@ -4,9 +4,9 @@ from typing import Any
 
 from scipy.special import ndtr, ndtri
 
+from observerzoo.models.declaring import closed_form
 from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import Parameter
-from observerzoo.models.rule import exact_rule
 
 D_PRIME = Parameter(
     "d_prime",
@@ -19,8 +19,6 @@ D_PRIME = Parameter(
     shift_sd=0.7,
     condition_sd=0.25,
     default="condition",
-    resolution=4,
-    spacing=0.12,
 )
 CRITERION = Parameter(
     "criterion",
@@ -33,8 +31,6 @@ CRITERION = Parameter(
     shift_sd=0.5,
     condition_sd=0.15,
     default="condition",
-    resolution=4,
-    spacing=0.07,
 )
 
 
@@ -43,10 +39,11 @@ def sensitivity(hits: Any, false_alarms: Any) -> Any:
     return ndtri(hits) - ndtri(false_alarms)
 
 
-@exact_rule("signal_detection", D_PRIME, CRITERION)
+@closed_form("signal_detection", D_PRIME, CRITERION)
 def equal_variance(target_present: Any, d_prime: Any, criterion: Any) -> Any:
     """Says "yes" when normal evidence around ±d′/2 exceeds the criterion."""
-    return ndtr(d_prime * (target_present - 0.5) - criterion)
+    evidence = d_prime * (target_present - 0.5) - criterion
+    return [ndtr(-evidence), ndtr(evidence)]
 
 
 OBSERVERS = [Observer("signal_detection", equal_variance)]

@@ -6,7 +6,7 @@ from itertools import product
 
 from observerzoo.errors import InputError
 from observerzoo.models import correlated, mean_orientation, photons, search, signal_detection
-from observerzoo.models.observer import Observer
+from observerzoo.models.observer import Description, Observer
 
 _CORRELATIONS: tuple[float | str, ...] = ("true", 0.0, "shared", "a/b", "condition")
 DISSERTATION = {
@@ -22,7 +22,7 @@ DISSERTATION = {
 }
 _FAMILIES = (correlated, mean_orientation, photons, signal_detection)
 ZOO = DISSERTATION | {one.name: one for family in _FAMILIES for one in family.OBSERVERS}
-RULES = {
+RULES: dict[str, Description] = {
     rule.name: rule
     for rule in (search.optimal, search.largest_ratio, search.spread_belief, search.threshold)
 } | {one.rule.name: one.rule for one in ZOO.values()}

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from observerzoo.errors import InputError
-from observerzoo.likelihood.rates import Point, margins, sample
+from observerzoo.likelihood.rates import Point, margins, measurements
 from observerzoo.models.observer import Observer
 from observerzoo.reports.style import (
     BLACK,
@@ -95,7 +95,7 @@ def draw_measurements(axes: Axes, observer: Observer, point: Point, seed: int = 
     """Measurements of two items, from each kind of trial."""
     searching = observer.rule.task != "mean_orientation"
     names = ("target absent", "target present") if searching else ("negative", "positive")
-    halves = np.split(sample(observer, point, 700, seed).x, 2, axis=1)
+    halves = measurements(observer, point, 700, seed)
     for x, name, colour in zip(halves, names, (BLUE, RED), strict=True):
         axes.scatter(x[0], x[1], s=4, color=colour, alpha=0.45, linewidths=0)
         axes.plot([], [], "o", color=colour, markersize=4, label=name)

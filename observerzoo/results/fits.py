@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
-from observerzoo.data import read_trials
 from observerzoo.data.messages import counted, printable
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.describe import aligned, describe
+from observerzoo.models.designs import trials_for
 from observerzoo.models.layout import Layout
-from observerzoo.models.observer import Observer
+from observerzoo.models.observer import Description, Observer
+from observerzoo.models.parameter_table import Values, at_draws, from_table, key_columns
 from observerzoo.models.records import from_record
-from observerzoo.models.rule import Rule
 from observerzoo.models.zoo import ZOO
 from observerzoo.results import limits
 from observerzoo.results.netcdf import opened, read_tree, write_tree
@@ -39,7 +38,7 @@ class Result:
     """`trace` is a plain DataTree. `rule` is a user's own, which a file cannot hold."""
 
     trace: xr.DataTree
-    rule: Rule | None = None
+    rule: Description | None = None
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -99,7 +98,7 @@ class Result:
         write_tree(self.trace, path)
 
     def predict(self, trials: Any, *, seed: int = 0, return_error: bool = False) -> Any:
-        """P(say present) on any trials of the fitted subjects and conditions.
+        """What `oz.predict` gives, on any trials of the fitted subjects and conditions.
 
         A posterior's prediction is the mean over 1,024 of its draws.
 
@@ -117,43 +116,25 @@ class Result:
         --------
         >>> p, error = fit.predict(new_trials, return_error=True)  # doctest: +SKIP
         """
-        trials = read_trials(trials, require_response=False)
-        for kind in ("subjects", "conditions"):
-            known = getattr(self.trials, kind)
-            if new := [label for label in getattr(trials, kind) if label not in known]:
+        from observerzoo.likelihood.prediction import DRAWS, predict_at
+
+        layout = self.layout
+        trials = trials_for(layout.observer, trials, require_response=False)
+        met = {"subjects": (self.trials.subjects, trials.subjects)}
+        met["conditions"] = layout.conditions, trials.conditions
+        met["tasks"] = list(self.trials.parts), list(trials.parts)
+        for by in layout.levels.keys() & set(trials.needed):
+            met[f"values of {by}"] = list(layout.levels[by]), trials.levels(by)
+        for kind, (known, asked) in met.items():
+            if new := [label for label in asked if label not in known]:
                 raise InputError(f"The fit has the {kind} {', '.join(known)}, but not {new[0]}.")
-        points = self._points()
-        count = points.sizes["point"]
-        # Runs of neighbouring draws, so that the spread of their means allows for autocorrelation.
-        runs = np.array_split(np.arange(max(count, _BATCHES)) % count, _BATCHES)
-        means = [
-            self._predicted(trials, points.isel(point=run), seed * _BATCHES + i)
-            for i, run in enumerate(runs)
-        ]
-        mean, error = np.mean(means, 0), np.std(means, 0, ddof=1) / _BATCHES**0.5
+        values, count = self._values(trials)
+        draws = max(DRAWS // max(count, _BATCHES), 128)
+        mean, error = predict_at(layout, trials, values, draws, seed, _BATCHES)
         return (mean, error) if return_error else mean
 
-    def _predicted(self, trials: Trials, points: xr.Dataset, seed: int) -> NDArray[np.float64]:
-        from observerzoo.likelihood.cells import split
-        from observerzoo.likelihood.prediction import DRAWS, probabilities
-
-        cells = [cell for own in split(self.layout, trials).values() for cell in own]
-        values = []
-        for cell in cells:
-            fitted = points.sel(subject=cell.subject, condition=cell.condition)
-            own = self.layout.values(np.zeros(len(self.layout.free_values)), cell.condition)
-            own |= {name: fitted[name].to_numpy() for name in self.layout.estimated}
-            if np.isnan(np.hstack(list(own.values()))).any():
-                raise InputError(
-                    f"Subject {cell.subject} had no trials in condition {cell.condition}."
-                )
-            values.append(cell.effective(own))
-        return probabilities(
-            cells, values, max(DRAWS // _BATCHES // points.sizes["point"], 128), seed
-        )
-
-    def _points(self) -> xr.Dataset:
-        """Parameter values that predictions average over, along `point`."""
+    def _values(self, trials: Trials) -> tuple[Values, int]:
+        """The parameter values that predictions average over, and how many points they are."""
         raise NotImplementedError
 
     def summary(self) -> pd.DataFrame:
@@ -304,9 +285,10 @@ class Fit(Result):
         draws = self.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
         return draws.isel(point=np.arange(count) * draws.sizes["point"] // count)
 
-    def _points(self) -> xr.Dataset:
+    def _values(self, trials: Trials) -> tuple[Values, int]:
         sizes = self.trace["posterior"].sizes
-        return self.thinned(min(_PREDICTED_DRAWS, sizes["chain"] * sizes["draw"]))
+        count = min(_PREDICTED_DRAWS, sizes["chain"] * sizes["draw"])
+        return at_draws(self.layout, trials, self.thinned(count)), count
 
 
 class MaximumLikelihood(Result):
@@ -325,16 +307,18 @@ class MaximumLikelihood(Result):
     @property
     def parameters(self) -> pd.DataFrame:
         """A parameters table, as `predict` and `simulate` read."""
-        table = self.trace["estimates"].to_dataset().to_dataframe(["subject", "condition"])
+        table = self.trace["estimates"].to_dataset().to_dataframe(key_columns(self.layout))
         table = table.dropna(how="all").reset_index()
         return table.assign(model=self.name)[["model", *table]]
 
     def estimates(self, name: str, index: Mapping[str, object]) -> pd.Series:
         """By subject, the value that `index` selects; NaN for one who had no trials that use it."""
-        layout, values = self.layout, self.trace["estimates"].to_dataset()[name]
+        layout, element = self.layout, index.get(f"{name}_element", "")
+        values = self.trace["estimates"].to_dataset()[f"{name}{element}"]
         values = values.sel(
             {d: x for d, x in index.items() if d in values.dims and d != "condition"}
         )
+        values = values.max([by for by in layout.levels if by in values.dims])
         for value in layout.free_values:
             if (value.parameter.name, layout.where(value)) == (name, index):
                 return values.sel(condition=list(value.conditions)).max("condition").to_series()
@@ -351,20 +335,25 @@ class MaximumLikelihood(Result):
     def headline(self) -> list[str]:
         return [f"{self.title}: maximum likelihood for {self._size()}.", *self.record["notes"]]
 
-    def _points(self) -> xr.Dataset:
-        return self.trace["estimates"].to_dataset().expand_dims("point")
+    def _values(self, trials: Trials) -> tuple[Values, int]:
+        # A true value was the fitted trials', and new ones have their own.
+        true = [name for name, setting in self.layout.settings.items() if setting == "true"]
+        table = self.parameters.drop(columns=["model", *true], errors="ignore")
+        return from_table(self.layout, trials, table)[1], 1
 
 
-def load(path: str | Path, rule: Rule | None = None) -> Any:
+def load(path: str | Path, rule: Description | Observer | None = None) -> Any:
     """Open a saved `Fit` or `MaximumLikelihood`. This runs no code from the file.
 
-    To predict with a user's own rule, give it again; it must be the one that was fitted.
+    To predict with a user's own rule or simulator, give it again; it must be the one that was fitted.
     """
     result = as_result(read_tree(Path(path)))
     if rule is None:
         return result
-    saved = result.record["rule_answers"]
-    if not np.allclose(rule.answers()[: len(saved)], saved, equal_nan=True):
+    from observerzoo.likelihood.identity import was_fitted
+
+    rule = rule.rule if isinstance(rule, Observer) else rule
+    if not was_fitted(rule, result.record, result.trials):
         raise InputError(f"The rule {rule.name} is not the one that {path} was fitted with.")
     return replace(result, rule=rule)
 

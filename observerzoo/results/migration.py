@@ -5,6 +5,8 @@ from typing import Any
 
 import xarray as xr
 
+from observerzoo.models.records import from_format_1
+
 FORMAT = 2
 
 _MAX_EVIDENCE_ERROR = 0.9
@@ -23,6 +25,7 @@ def upgrade(tree: xr.DataTree) -> xr.DataTree:
 
 def _from_format_1(record: dict[str, Any], tree: xr.DataTree) -> None:
     record["method_version"] = 1
+    record["observer"] = from_format_1(record["observer"])
     if record["method"] == "nuts":
         subjects = tree["subjects"].to_dataset()
         tree["subjects/evidence_trusted"] = subjects["log_evidence_se"] < _MAX_EVIDENCE_ERROR

@@ -10,7 +10,7 @@ import numpy as np
 
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.likelihood.program import rule_hash
+from observerzoo.likelihood.identity import answers, rule_hash
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
 from observerzoo.models.records import is_built_in, to_record
@@ -29,27 +29,33 @@ def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) ->
         kind = "continuous " * bool(layout.summed)
         raise InputError(f"{observer.name} has no free {kind}parameter in this design.")
     terms = group_terms(layout, trials)
+    given = answers(layout, trials)
     record = {
         "method": method,
         "method_version": METHOD,
         "observer": to_record(observer),
-        "rule_hash": None if is_built_in(observer.rule) else rule_hash(observer.rule),
+        "rule_hash": None if is_built_in(observer.rule) else rule_hash(observer.rule, given),
         "priors": {term.name: str(term.prior) for term in terms},
         "data": trials.fingerprint,
         "seed": seed,
     }
     digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
     digest.update(np.concatenate([t.pattern.ravel() for t in terms]).round(9).tobytes())
+    for slope in layout.slopes:
+        pairs = np.column_stack([trials.row_hashes, slope.centred(trials).astype("f4").view("u4")])
+        digest.update(pairs[np.lexsort(pairs.T)].tobytes())
     twins = [
         name
         for name, other in DISSERTATION.items()
         for twin in [replace(other, as_published=observer.as_published)]
-        if name != observer.name and Layout.of(twin, trials).structure == layout.structure
+        if name != observer.name
+        and twin.rule == observer.rule
+        and Layout.of(twin, trials).structure == layout.structure
     ]
     packages = ("observerzoo", "pymc", "nutpie", "arviz", "numba", "numpy", "scipy")
     return record | {
         "format": FORMAT,
-        "rule_answers": observer.rule.answers(),
+        "rule_answers": given,
         "analysis": digest.hexdigest(),
         "versions": {package: version(package) for package in packages},
         "notes": [f"This design cannot tell {observer.name} from {', '.join(twins)}."] * bool(twins)

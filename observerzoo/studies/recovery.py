@@ -13,6 +13,7 @@ import numpy as np
 from observerzoo.data.trials import Trials
 from observerzoo.errors import FitFailure, InputError
 from observerzoo.experiment.design import require_count
+from observerzoo.models.designs import trials_for
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.zoo import observers
@@ -159,6 +160,7 @@ def _prepare(
     neutral = {name: p.neutral for name, p in observer.parameters.items() if p.neutral is not None}
     held: dict[str, Any] = {k: neutral[k] for k in (wrong.keys() & neutral) - set(observer.chosen)}
     observer = observer.variant(**held)
+    stimuli = trials_for(observer, stimuli, require_response=False)
     fitted = Layout.of(observer, stimuli)
     simulated = Layout.of(observer.variant(**wrong), stimuli) if wrong else fitted
     if simulated.free_values != fitted.free_values:

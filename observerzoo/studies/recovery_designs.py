@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.experiment.design import require_count, require_room
-from observerzoo.likelihood.prediction import default_design
+from observerzoo.models.designs import default_design, trials_for
 from observerzoo.models.observer import Observer
 
 type Sizes = int | Sequence[int] | None
@@ -33,8 +32,9 @@ def designs(
         return [default_design(observer, seed=seed, **design, **size) for size in sizes]
     if design:
         raise InputError(f"{', '.join(design)} cannot be set: the stimuli are those of the data.")
-    table = read_trials(like, require_response=False).table
-    stimuli = Trials(table.drop(columns=["response", "correct"], errors="ignore"))
+    given = trials_for(observer, like, require_response=False)
+    table = given.table.drop(columns=["response", "correct"], errors="ignore")
+    stimuli = Trials(table, needs=given.needs)
     return [resize(stimuli, **size) for size in sizes]
 
 
@@ -57,4 +57,4 @@ def resize(stimuli: Trials, subjects: int | None = None, trials: int | None = No
         lap, subject = position // len(known), known[position % len(known)]
         label = f"{subject} (copy {lap})" if lap else subject
         parts.append(table.iloc[rows[subject]].assign(subject=label))
-    return Trials(pd.concat(parts, ignore_index=True))
+    return Trials(pd.concat(parts, ignore_index=True), needs=stimuli.needs)

@@ -1,7 +1,7 @@
 """Where the true values of simulated subjects come from."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from observerzoo.data import read_parameters
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.hierarchy import group_terms
-from observerzoo.models.layout import Layout
-from observerzoo.models.parameter_table import from_table, rows_for, typical_values
+from observerzoo.models.layout import FreeValue, Layout
+from observerzoo.models.parameter_table import from_table, key_columns, read_for, typical_values
 from observerzoo.results.fits import Fit, Result, load
 from observerzoo.results.folder import result_path
 
@@ -25,7 +24,7 @@ _POSTERIOR_DRAWS = 200
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """`linked` is [subject, value]. The group's values and the latents exist only for the prior."""
+    """`link_values` are [subject, value]. The group's values and the latents exist only for the prior."""
 
     link_values: Array
     group: Array | None = None
@@ -72,7 +71,7 @@ def read_source(layout: Layout, trials: Trials, parameters: Any) -> str | Array:
         values = _from_posterior(layout, parameters)
     else:
         table = parameters.parameters if isinstance(parameters, Result) else parameters  # type: ignore[attr-defined]
-        values = _from_rows(layout, trials, read_parameters(table))[None]
+        values = _from_rows(layout, trials, read_for(layout.observer, table))[None]
     return values.clip(
         *np.array([free_value.parameter.link_bounds for free_value in layout.free_values]).T
     )
@@ -89,36 +88,35 @@ def _from_posterior(layout: Layout, fit: Fit) -> Array:
         )
     draws = fit.thinned(_POSTERIOR_DRAWS)
     columns = [
-        free_value.parameter.to_link(
-            own[free_value.parameter.name].transpose("point", "subject").to_numpy()
-        )
-        for free_value in layout.free_values
-        for own in [draws.sel(condition=free_value.conditions[0])]
+        draws[v.parameter.name].sel(fit.layout.where(v)).transpose("point", "subject").to_numpy()
+        for v in fit.layout.free_values
     ]
-    return np.stack(columns, axis=-1)
+    return layout.to_link(np.stack(columns, axis=-1))
 
 
 def _from_rows(layout: Layout, trials: Trials, table: pd.DataFrame) -> Array:
-    table = rows_for(layout.observer, table)
-    people = []
+    keys = [*key_columns(layout)[1:], getattr(trials.needs, "column", "condition")]
+    kinds, people = trials.table.drop_duplicates(list(set(keys))).reset_index(drop=True), []
     for label, rows in table.groupby("subject") if "subject" in table else [("1", table)]:
-        one = Trials(trials.table.drop_duplicates("condition").assign(subject=str(label)))
+        one = replace(trials, table=kinds.assign(subject=str(label)))
         # What that warns of is refused below.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            given = {key[1]: own for key, own in from_table(layout, one, rows)[1].items()}
-        link_values = np.array(
-            [
-                s.parameter.to_link(given[s.conditions[0]][s.parameter.name])
-                for s in layout.free_values
-            ]
-        )
-        for condition, own in given.items():
-            for name, value in layout.values(link_values, condition).items():
-                if not np.isclose(own[name], value, rtol=1e-3):
-                    raise InputError(
-                        f"{layout.observer.name} does not allow {name} = {own[name]:g} for subject "
-                        f"{label} in condition {condition}. Give values that it can recover; "
-                        "--simulate-with changes a fixed one."
-                    )
-        people.append(link_values)
+            given = {name: x[0, 0] for name, x in from_table(layout, one, rows)[1].items()}
+        natural = [_at(layout, given, free_value) for free_value in layout.free_values]
+        people.append(layout.to_link(np.array(natural)))
+        for name, values in given.items():
+            allowed = layout.at(people[-1], name)
+            if (wrong := np.abs(values - allowed) > 1e-3 * np.abs(allowed) + 1e-8).any():
+                raise InputError(
+                    f"{layout.observer.name} does not allow {name} = {values[wrong][0]:g} for "
+                    f"subject {label} in condition {layout.conditions[wrong.nonzero()[0][0]]}. "
+                    "Give values that it can recover; --simulate-with changes a fixed one."
+                )
     return np.array(people)
+
+
+def _at(layout: Layout, given: dict[str, Array], free_value: FreeValue) -> float:
+    """The table's value at the first of a free value's places that the design has."""
+    values = given[name := free_value.parameter.name].ravel()
+    own = values[[place in free_value.places for place in layout.entries[name]]]
+    return float(next(iter(own[~np.isnan(own)]), layout.parameters[name].typical))

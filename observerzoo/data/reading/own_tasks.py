@@ -181,8 +181,8 @@ def _require_columns(rows: Rows, needs: Needs) -> None:
             numbered = f" (or {name}1, {name}2, …)" * (name not in needs.labels)
             theirs = [*rows.written.values(), *rows.others.columns]
             raise InputError(
-                f"The model needs a column {quoted(name)}{numbered}, which is not among "
-                f"{listing(theirs, 20)}. Name it with {column_option(name)}."
+                f"{needs.asked_by or 'The model'} needs a column {quoted(name)}{numbered}, which "
+                f"is not among {listing(theirs, 20)}. Name it with {column_option(name)}."
             )
 
 

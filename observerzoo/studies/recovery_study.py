@@ -15,7 +15,7 @@ from observerzoo.inference.loo import LOO_DRAWS, pointwise
 from observerzoo.inference.sampling import Sampled, sample_posterior, spaced
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import split
-from observerzoo.likelihood.draws import generator
+from observerzoo.compiler.sobol import generator
 from observerzoo.likelihood.placement import whole_grid
 from observerzoo.likelihood.prediction import respond
 from observerzoo.likelihood.table import Table, coarse_patches

@@ -10,6 +10,7 @@ import commands
 
 PARTS = {
     "simulator": "simulator.run",
+    "von-mises": "own_observer.decisions",
     "fit": "commands.main_job",
     "demo": "commands.demo",
     "features": "commands.features",

@@ -5,7 +5,6 @@ import usual
 
 import observerzoo as oz
 from observerzoo.likelihood.cells import split
-from observerzoo.likelihood.direct import observed
 from observerzoo.models.layout import Layout
 
 DRAWS = 1024
@@ -13,15 +12,14 @@ DRAWS = 1024
 
 def run():
     trials = usual.subject()
-    cells = split(Layout.of(oz.observer("VP9"), trials), trials)["1"]
+    cells = split(Layout.of(oz.observer("VP9").variant(lapse=0.001), trials), trials)["1"]
     link_values = usual.TYPICAL.copy()
     link_values[5:7] = np.log(link_values[5:7] / (1 - link_values[5:7]))
 
     def responses(draws, seed):
-        parts = [
-            c.likelihood.probabilities(c.values(link_values), draws, (c.name, seed)) for c in cells
-        ]
-        return np.hstack(list(map(observed, cells, parts)))
+        inputs = [(cell.weights @ link_values)[None, :-1] for cell in cells]
+        parts = [cell.simulate(x, draws, seed) for cell, x in zip(cells, inputs, strict=True)]
+        return 0.0005 + 0.999 * np.hstack(parts)
 
     p = responses(32768, -1)
     # Plain Monte Carlo is binomial, so its variance is known; ours has to be measured.

@@ -64,6 +64,11 @@ class Program:
                 digest.update(repr((name, values.shape)).encode() + values.astype(float).tobytes())
         return digest.hexdigest()[:24]
 
+    @cached_property
+    def _order(self) -> Indices:
+        """Each trial's place among those of all the parts, one after another."""
+        return np.argsort(np.concatenate([part.rows for part in self.parts]))
+
     @property
     def draws_nothing(self) -> bool:
         return not any(part.dimensions for part in self.parts)
@@ -96,7 +101,7 @@ class Program:
         values = _by_case(parameters, self.shapes)
         points = max(map(len, values.values()), default=1)
         chunks = np.broadcast_to(np.ceil(np.divide(draws, CHUNK)).clip(1), len(self)).astype(int)
-        means, rng = np.zeros((points, len(self), self.n_outputs)), sobol.generator(stream)
+        results, rng = [], sobol.generator(stream)
         for part, own in zip(self.parts, rng.spawn(len(self.parts)), strict=True):
             job = values, points, chunks[part.rows], own, common
             if part.kernel:
@@ -105,7 +110,9 @@ class Program:
                 )
             else:
                 result = _mean_in_numpy(part, *job, self.n_outputs)
-            means[:, part.rows, : result.shape[2]] = result
+            lacking = self.n_outputs - result.shape[2]
+            results.append(np.pad(result, [(0, 0), (0, 0), (0, lacking)]) if lacking else result)
+        means = np.concatenate(results, axis=1).take(self._order, axis=1)
         if np.isnan(means).any():
             point, trial, _ = np.argwhere(np.isnan(means))[0].tolist()
             raise self._undefined({name: x[point] for name, x in values.items()}, point, trial)
@@ -181,8 +188,7 @@ class Program:
             results.append(pt.stack(outputs + [blank] * (self.n_outputs - len(outputs)), axis=-1))
         if len(results) == 1:
             return results[0]
-        order = np.argsort(np.concatenate([part.rows for part in self.parts]))
-        return pt.concatenate(results, axis=-2)[..., order, :]
+        return pt.concatenate(results, axis=-2)[..., self._order, :]
 
     def _undefined(self, values: Mapping[str, Array], point: int, trial: int) -> UndefinedError:
         """Draw again on this trial, to find the line at which the NaN arises."""

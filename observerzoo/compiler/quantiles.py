@@ -47,10 +47,10 @@ def _interpolate(build: Callable[[], Array], parameter: Any, z: Any) -> Any:
     with np.errstate(divide="ignore"):
         row, down = _cell(np.clip(np.log(parameter), _LOGS[0], _LOGS[-1] - 1e-3), _LOGS)
     column, across = _cell(z, _NORMALS)
-    corner = row * len(_NORMALS) + column
-    a, b, c, d = (table.at(corner, k + step) for k in (0, len(_NORMALS)) for step in (0, 1))
-    upper, lower = a + across * (b - a), c + across * (d - c)
-    return upper + down * (lower - upper)
+    corner = row * (2 * len(_NORMALS)) + 2 * column
+    left, left_rise, right, right_rise = (table.at(corner, offset) for offset in range(4))
+    left, right = left + down * left_rise, right + down * right_rise
+    return left + across * (right - left)
 
 
 def _cell(value: Any, nodes: Array) -> tuple[Any, Any]:
@@ -61,11 +61,14 @@ def _cell(value: Any, nodes: Array) -> tuple[Any, Any]:
 
 @cache
 def _stored(build: Callable[[], Array]) -> NDArray[np.float32]:
+    """Each value is followed by its rise to the next row, so a cell's four numbers lie together."""
     version = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:16]
     path = cache_folder("NUMBA_CACHE_DIR") / "kernels" / f"{version}{build.__name__}.npy"
     if not path.exists():
         with replacing(path) as scratch, scratch.open("wb") as file, np.errstate(all="ignore"):
-            np.save(file, build().astype(np.float32).ravel())
+            values = build()
+            pairs = np.stack([values[:-1], np.diff(values, axis=0)], axis=-1)
+            np.save(file, pairs.astype(np.float32).ravel())
     return np.load(path)
 
 

@@ -7,7 +7,7 @@ second. With T for float32 or float64, the function's arguments are:
     columns     T [block, column, BLOCK]           across  uint32 [chunk, dimension]
     chunks      int64 [block, BLOCK], falling      shifts  uint32 [point, block, dimension]
     tables      pointers to arrays of T            work    T, the workspace, of zeros
-    sums        float64 [point, block, output, BLOCK], to which it adds
+    sums        float64 [point, block, BLOCK, output], to which it adds
     points, blocks
 """
 
@@ -152,22 +152,34 @@ class _Writer:
         mantissa = by("add", by("and", above, (1 << digits) - 1), root)
         return self.do(f"bitcast {wholes} {mantissa} to {reals}")
 
-    def gather(self, table: str, position: str, offset: int, last: int) -> str:
-        """Whatever the position, even NaN, it reads inside the table."""
-        wholes, pointers = self.vector("i32"), self.vector("ptr")
-        index = self.do(
-            f"freeze {wholes} {self.do(f'fptosi {self.vector()} {position} to {wholes}')}"
+    def shuffle(self, kind: str, a: str, b: str, lanes: range) -> str:
+        mask = f"<{len(lanes)} x i32> <{', '.join(f'i32 {lane}' for lane in lanes)}>"
+        return self.do(f"shufflevector {kind} {a}, {kind} {b}, {mask}")
+
+    def gather(self, table: str, position: str, last: int, count: int) -> list[str]:
+        """The `count` numbers that start at each position. Even at NaN, it reads inside the table.
+
+        One load for each lane is several times faster than the processor's own gathers.
+        """
+        wholes, index = (
+            self.vector("i32"),
+            self.do(f"fptosi {self.vector()} {position} to {self.vector('i32')}"),
         )
-        index = self.call(
-            f"umin.v{self.width}i32", wholes, (wholes, index), (wholes, f"splat (i32 {last})")
-        )
-        start = self.address(table, self.real, offset)
-        places = self.do(f"getelementptr {self.real}, ptr {start}, {wholes} {index}")
-        name = f"masked.gather.v{self.width}f{self.format.bits}.v{self.width}p0"
-        every = self.vector("i1"), "splat (i1 true)"
-        return self.call(
-            name, self.vector(), (pointers, places), ("i32", "4"), every, (self.vector(), "poison")
-        )
+        inside = (wholes, self.do(f"freeze {wholes} {index}")), (wholes, f"splat (i32 {last})")
+        self.store(wholes, self.call(f"umin.v{self.width}i32", wholes, *inside), "%positions")
+        runs, length = [], count
+        for lane in range(self.width):
+            index = self.do(f"load volatile i32, ptr {self.address('%positions', 'i32', lane)}")
+            start = self.address(table, self.real, (self.do(f"zext i32 {index} to i64"), 1))
+            runs.append(self.load(f"<{count} x {self.real}>", start))
+        while len(runs) > 1:
+            kind, length = f"<{length} x {self.real}>", 2 * length
+            pairs = itertools.batched(runs, 2)
+            runs = [self.shuffle(kind, a, b, range(length)) for a, b in pairs]
+        kind = f"<{length} x {self.real}>"
+        return [
+            self.shuffle(kind, runs[0], "poison", range(k, length, count)) for k in range(count)
+        ]
 
 
 class _Kernel(_Writer):
@@ -178,6 +190,8 @@ class _Kernel(_Writer):
         self.plan, self.inputs = plan, inputs
         self.at: dict[str, str] = {}
         self.totals = [name for name, step in plan.steps.items() if step.operation == "total"]
+        self.lookups = {step for step in plan.steps.values() if step.operation == "lookup"}
+        self.looked_up: dict[tuple[Table, str, int], str] = {}
 
     def write(self) -> str:
         at = self.at
@@ -195,7 +209,8 @@ class _Kernel(_Writer):
                     self._add_totals()
         arrays = ", ".join(f"ptr noalias %{name}" for name in ARRAYS)
         start = f"define void @run({arrays}, i64 %points, i64 %blocks) nounwind {{"
-        return "\n".join([start, *self.lines, "ret void", "}", *self.declared])
+        scratch = f"%positions = alloca <{max(WIDTHS)} x i32>, align 64"
+        return "\n".join([start, scratch, *self.lines, "ret void", "}", *self.declared])
 
     def _unfinished(self, chunks: str) -> str:
         """How many of the block's trials need this chunk."""
@@ -214,8 +229,9 @@ class _Kernel(_Writer):
             reduction = f"vector.reduce.fadd.v{self.width}f{self.format.bits}"
             total = self.call(reduction, self.real, (self.real, "-0.0"), lanes, flags="reassoc")
             total = total if self.real == "double" else self.do(f"fpext float {total} to double")
-            case, trial = (self.at["case"], len(self.totals) * BLOCK), (self.at["trial"], 1)
-            place = self.address("%sums", "double", case, output * BLOCK, trial)
+            case = self.at["case"], len(self.totals) * BLOCK
+            trial = self.at["trial"], len(self.totals)
+            place = self.address("%sums", "double", case, trial, output)
             self.store(
                 "double", self.do(f"fadd double {self.load('double', place)}, {total}"), place
             )
@@ -251,9 +267,7 @@ class _Kernel(_Writer):
                 so_far = self.load(kind, self._row(name, "lane"))
                 value = self.operate(step.detail, None, so_far, *operands)
             case "lookup":
-                table, offset = step.detail
-                last = len(table.values()) - 1 - offset
-                value = self.gather(self._table(table), operands[0], offset, last)
+                value = self._look_up(step, operands[0])
             case "tail":
                 index, count = self.inputs.tails.index(step.detail), len(self.inputs.tails)
                 own = self.load("i32", self.address("%shifts", "i32", (at["case"], count), index))
@@ -271,6 +285,18 @@ class _Kernel(_Writer):
         if name in self.plan.rows:
             self.store(kind, value, self._row(name, "lane"))
         return value
+
+    def _look_up(self, step: Step, position: str) -> str:
+        """Neighbours in a table, which other steps read from the same position, come with it."""
+        table, offset = step.detail
+        if (table, position, offset) not in self.looked_up:
+            count = 1
+            while step._replace(detail=(table, offset + count)) in self.lookups:
+                count += 1
+            start = self.address(self._table(table), self.real, offset)
+            run = self.gather(start, position, len(table.values()) - offset - count, count)
+            self.looked_up |= {(table, position, offset + k): x for k, x in enumerate(run)}
+        return self.looked_up[table, position, offset]
 
     def _read(self, operand: Operand, loop: Loop) -> str:
         """A value from outside the loop."""

@@ -48,6 +48,8 @@ class _Hoisting(Record):
                 return do("multiply", a, do("divide", 1, b))
             case "exp", (a,) if max(map(abs, self.span(a))) <= _EXP_RANGE:
                 return self.add(Step("bounded_exp", (a,)))
+            case "equal", (a, 0 | 1 as b) if self.made_by(a).operation in COMPARISONS:
+                return a if b else do("subtract", 1, a)
             case operation, (a, b) if operation in _MIRRORED:
                 return do(_MIRRORED[operation], b, a)
             case operation, (a, b) if operation in COMPARISONS and "greater" in operation:

@@ -15,7 +15,7 @@ from observerzoo.compiler.kernel.assembly import ARRAYS, INSTRUCTIONS, Inputs, a
 from observerzoo.compiler.kernel.blocks import Indices, deal
 from observerzoo.compiler.kernel.hoisting import hoisted
 from observerzoo.compiler.kernel.machine import load
-from observerzoo.compiler.kernel.schedule import BLOCK, schedule
+from observerzoo.compiler.kernel.schedule import schedule
 from observerzoo.compiler.loops import rolled
 from observerzoo.compiler.record import ARGUMENTS, Array, Graph, Step, Table
 from observerzoo.compiler.sobol import CHUNK, chunk_shifts, random_bits, sobol_set
@@ -79,7 +79,7 @@ class Kernel:
             code = _compiled(self.graph, self.shared, precision)
             given = _gathered(code.inputs.parameters, parameters, points)[:, chosen]
             columns = _gathered(code.inputs.columns, self.columns, len(chunks))[:, trials]
-            sums = np.zeros((given.shape[1], len(trials), len(self.graph.results), BLOCK))
+            sums = np.zeros((given.shape[1], trials.size, len(self.graph.results)))
             with np.errstate(over="ignore"):
                 arrays: dict[str, NDArray[Any]] = {
                     "parameters": np.ascontiguousarray(given.T, precision),
@@ -93,8 +93,9 @@ class Kernel:
                     "sums": sums,
                 }
             code.function(*(arrays[name].ctypes.data for name in ARRAYS), len(sums), len(trials))
-            block, lane = (where[np.argsort(trials[needed > 0])] for where in np.nonzero(needed))
-            return sums.swapaxes(2, 3)[:, block, lane] / (CHUNK * chunks[:, None])
+            means = sums.take(np.flatnonzero(needed)[np.argsort(trials[needed > 0])], axis=1)
+            means *= np.repeat(1 / (CHUNK * chunks[:, None]), sums.shape[2], axis=1)
+            return means
 
         means = run(slice(None), precision)
         if precision == "float32" and (failed := ~np.isfinite(means).all((1, 2))).any():

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from observerzoo.models.outcomes import Normal as Normal
     from observerzoo.models.outcomes import VonMises as VonMises
     from observerzoo.models.parameters import Parameter as Parameter
+    from observerzoo.models.plots import Plot as Plot
     from observerzoo.models.rule import rule as rule
     from observerzoo.models.zoo import observer as observer
     from observerzoo.reports.dissertation.reproduction import reproduce as reproduce
@@ -57,6 +58,7 @@ _HOMES = {
     "InputError": "errors",
     "Observer": "models.observer",
     "Parameter": "models.parameters",
+    "Plot": "models.plots",
     "Trials": "data.trials",
     "fetch_dissertation_data": "data",
     "fit": "inference.fitting",

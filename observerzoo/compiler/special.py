@@ -36,7 +36,8 @@ def log_i0(kappa: ArrayLike) -> Array:
     [0.0, 0.236, 995.627]
     """
     size = abs(as_array(kappa))
-    return np.log(i0e(size)) + size
+    # Near 0 the sum loses its digits, and two terms of the series have them all.
+    return np.where(size < 1e-2, size**2 / 4 * (1 - size**2 / 16), np.log(i0e(size)) + size)[()]
 
 
 def concentration(precision: ArrayLike) -> Array:

@@ -12,6 +12,7 @@ from observerzoo.errors import InputError
 from observerzoo.models.observer import Observer
 from observerzoo.models.outcomes import is_text
 from observerzoo.models.parameters import EXACT_LAPSE, LAPSE, Parameter
+from observerzoo.models.plots import Plot
 from observerzoo.models.simulator import Design, Joint, Simulator, definition, summary
 
 type Kind = Responses | Sequence[str | int | float]
@@ -25,6 +26,7 @@ def simulator(
     parameters: Sequence[Parameter] = (),
     columns: Mapping[str, Kind | type[int]] | None = None,
     plotted: Sequence[str] = (),
+    plots: Sequence[Plot] = (),
     design: Design | None = None,
     name: str | None = None,
     citation: str = "",
@@ -49,6 +51,8 @@ def simulator(
         the function as a position. `int` marks a count that sizes an array or a loop.
     plotted
         Columns that only reports use, where the table has them.
+    plots
+        What its report shows, in place of the general curves.
     design
         The trials that `simulate` makes without a table: each column's values, which are crossed,
         or a function that takes a generator and returns one trial's columns.
@@ -79,8 +83,10 @@ def simulator(
             raise FunctionError(str(error), definition(function), title) from None
         place = definition(function)
         asked_by = f"{title}, at {place}," if place else title
-        needs = replace(made.needs, optional=tuple(plotted), asked_by=asked_by)
-        more: dict[str, Any] = {"citation": citation, "design": design}
+        drawn = [x for plot in plots for x in plot.columns if x not in made.needs.columns]
+        optional = tuple(dict.fromkeys([*plotted, *drawn]))
+        needs = replace(made.needs, optional=optional, asked_by=asked_by)
+        more: dict[str, Any] = {"citation": citation, "design": design, "plots": tuple(plots)}
         return Observer(title, replace(made, needs=needs, published=dict(published or {}), **more))
 
     return declare

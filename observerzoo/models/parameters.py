@@ -35,6 +35,9 @@ class Parameter:
         A column. Each of its values gets a free value of its own.
     size, ordered
         Makes the parameter an array of that length, and an increasing one.
+    spacing
+        The typical distance between neighbours in an ordered array, on the link scale. By default
+        they spread over the bounds.
     integer
         Makes it a whole number k with a prior ∝ 1/k, which an exact likelihood sums out.
     default
@@ -87,6 +90,7 @@ class Parameter:
     integer: bool = False
     step: tuple[float, float] | None = None
     link_unit: float = 1.0
+    spacing: float | None = None
 
     def __post_init__(self) -> None:
         self._check_shape()
@@ -157,7 +161,8 @@ class Parameter:
         Each other element takes this share of the room between its inner neighbour and the bound
         beyond it, on the link scale. So any values give an increasing array within the bounds.
         """
-        share = 1 / ((self.size or 1) + 1)
+        low, high = self.link_bounds
+        share = 2 * self.spacing / (high - low) if self.spacing else 1 / ((self.size or 1) + 1)
         spread: dict[str, Any] = {"subject_sd": 0.5, "condition_sd": 0.5}
         return Parameter(self.name, (1e-5, 1 - 1e-5), share, link="logit", **spread)
 

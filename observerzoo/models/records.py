@@ -64,7 +64,8 @@ def _rebuilt(saved: Record, known: Any) -> Description:
     read: Any = needs.from_json(saved["needs"])
     texts = {key: saved[key] for key in ("description", "citation", "task", "published")}
     rebuilt = Simulator(name, function, parameters, tuple(saved["arguments"]), read, **texts)
-    return replace(rebuilt, counts=tuple(saved["counts"]), design=known and known.design)
+    unsaved = {"design": known.design, "plots": known.plots} if known else {}
+    return replace(rebuilt, counts=tuple(saved["counts"]), **unsaved)
 
 
 def from_format_1(record: Record) -> Record:

@@ -11,6 +11,7 @@ from observerzoo.compiler.errors import Place
 from observerzoo.data.needs import Needs
 from observerzoo.errors import InputError
 from observerzoo.models.parameters import Parameter
+from observerzoo.models.plots import Plot
 
 type Design = Mapping[str, Sequence[Any]] | Callable[[np.random.Generator], Mapping[str, Any]]
 
@@ -41,6 +42,7 @@ class Simulator:
     absent: Mapping[str, float] = field(default_factory=dict, compare=False)
     published: Mapping[str, Any] = field(default_factory=dict, compare=False)
     design: Design | None = field(default=None, compare=False)
+    plots: tuple[Plot, ...] = field(default=(), compare=False)
 
     @property
     def exact(self) -> bool:

@@ -5,7 +5,14 @@ from dataclasses import replace
 from itertools import product
 
 from observerzoo.errors import InputError
-from observerzoo.models import correlated, mean_orientation, photons, search, signal_detection
+from observerzoo.models import (
+    correlated,
+    field,
+    mean_orientation,
+    photons,
+    search,
+    signal_detection,
+)
 from observerzoo.models.observer import Description, Observer
 
 _CORRELATIONS: tuple[float | str, ...] = ("true", 0.0, "shared", "a/b", "condition")
@@ -20,7 +27,7 @@ DISSERTATION = {
         product(("shared", "condition"), _CORRELATIONS), start=1
     )
 }
-_FAMILIES = (correlated, mean_orientation, photons, signal_detection)
+_FAMILIES = (correlated, mean_orientation, photons, signal_detection, *field.FAMILIES)
 ZOO = DISSERTATION | {one.name: one for family in _FAMILIES for one in family.OBSERVERS}
 RULES: dict[str, Description] = {
     rule.name: rule

@@ -91,6 +91,7 @@ FUNCTIONS = {
     **dict.fromkeys((np.arcsin, np.arccos, np.arctanh, special.ndtri), UNIT),
     special.ndtr: NEAR,
     special.erfc: NEAR / 2,
+    special.erfcx: WIDE[WIDE > -6],
     np.tan: NEAR / 8,
 }
 NEAR_ZERO = {np.sin: NEAR, np.cos: NEAR, special.erf: NEAR, special.gammaln: POSITIVE, log_i0: WIDE}

@@ -178,6 +178,11 @@ def _ndtr(x: Any) -> Any:
     return _select(x, "ogt", 0, 1 - tail, tail)
 
 
+def _erfcx(x: Any) -> Any:
+    tail = 2 * _scaled_tail(x * 2**0.5)
+    return _select(x, "olt", 0, 2 * _exp(x * x) - tail, tail)
+
+
 def _log_ndtr(x: Any) -> Any:
     scaled, exponent = _scaled_tail(x), x * x * -0.5
     return _select(x, "ogt", 0, _log1p(-scaled * _exp(exponent)), _log(scaled) + exponent)
@@ -282,6 +287,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "log_ndtr": _log_ndtr,
     "ndtri": _ndtri,
     "erfc": lambda x: 2 * _ndtr(x * -(2**0.5)),
+    "erfcx": _erfcx,
     "erf": lambda x: 1 - 2 * _ndtr(x * -(2**0.5)),
     "i0e": _i0e,
     "i1e": _i1e,

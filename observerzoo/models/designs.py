@@ -43,11 +43,12 @@ def default_design(observer: Observer, **design: Any) -> Trials:
     rng, parts = np.random.default_rng(design.get("seed", 0)), []
     for subject, (task, simulator) in product(range(1, subjects + 1), rule.tasks.items()):
         chosen = {rule.column: task} if isinstance(rule, Joint) else {}
-        parts += [{"subject": subject, **chosen, **x} for x in _drawn(simulator, trials, rng)]
+        drawn = enumerate(draw_trials(simulator, trials, rng), start=1)
+        parts += [{"subject": subject, **chosen, "trial": number, **x} for number, x in drawn]
     return trials_for(observer, pd.DataFrame(parts), require_response=False)
 
 
-def _drawn(simulator: Simulator, count: int, rng: np.random.Generator) -> list[dict[str, Any]]:
+def draw_trials(simulator: Simulator, count: int, rng: np.random.Generator) -> list[dict[str, Any]]:
     """One subject's trials. An array becomes numbered columns."""
     if simulator.design is None and simulator.needs.columns:
         raise FunctionError(

@@ -153,6 +153,10 @@ def _change(original: Observer, chosen: Mapping[str, Any]) -> tuple[Observer, se
     """One combination, and which of its settings, priors and effects had a meaning in it."""
     bare = replace(original, priors={}, effects={})
     rule, precision = chosen.get("rule", bare.rule), chosen.get("precision", bare.precision)
+    if not isinstance(original.rule, Rule) and isinstance(rule, Rule):
+        raise InputError(f"{original.name} is a simulator, which has no decision rule to replace.")
+    if not isinstance(rule, Rule) and "precision" in chosen:
+        raise InputError(f"{rule.name} draws its own noise, so its precision cannot be chosen.")
     declared = replace(bare, rule=rule, precision=str(precision), settings={}).parameters
     settings = {k: v for k, v in {**original.chosen, **chosen}.items() if k in declared}
     model = replace(bare, rule=rule, precision=precision, settings=settings)

@@ -9,7 +9,7 @@ from scipy.special import expit, logsumexp, ndtr
 import observerzoo as oz
 from observerzoo.models.hierarchy import group_terms, with_contrasts
 from observerzoo.models.layout import Layout
-from observerzoo.models.records import from_record, to_record
+from observerzoo.models.records import from_format_1, from_record, to_record
 
 
 def layout_of(model, trials, **options):
@@ -36,7 +36,7 @@ def test_a_record_says_which_it_is_and_an_old_one_is_as_published():
     default, published = oz.observer("VP9"), oz.observer("VP9", as_published=True)
     assert from_record(to_record(default)) == default != published
     old = {key: value for key, value in to_record(published).items() if key != "as_published"}
-    assert from_record(old) == published
+    assert from_record(from_format_1(old)) == published
     assert "as published" in repr(published) and "as published" not in repr(default)
 
 

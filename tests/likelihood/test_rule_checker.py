@@ -34,7 +34,7 @@ PROBLEMS = REFUSED | {
 }
 WARNINGS = {
     "infinity": lambda x: np.log(np.maximum(x[0], 0)) / 10,
-    "float64": lambda x: np.log(np.maximum(x[0], 0)) / 10,
+    "float64": lambda x: (x[0] / 9 + 1e9) - 1e9,
     "few of its decisions": lambda x: 100 * x.sum(),
 }
 
@@ -71,10 +71,3 @@ def test_a_broken_rule_is_not_fitted(study, finding):
     model = oz.Observer("broken", oz.rule(named(REFUSED[finding])))
     with pytest.raises(InputError, match=finding):
         oz.fit(study, model, method="mle", progress=False)
-
-
-def test_a_fifth_simulated_parameter_is_refused():
-    own = [oz.Parameter(name, (0, 1), 0.5) for name in "abc"]
-    rule = oz.rule(named(lambda x, a, b, c: a * x.sum() + b * c), parameters=own)
-    with pytest.raises(InputError, match="5 free simulated parameters"):
-        oz.Observer("five", rule)

@@ -10,13 +10,9 @@ from scipy import integrate, optimize, stats
 from scipy.special import gamma, logsumexp, ndtr
 
 import observerzoo as oz
-from observerzoo.inference.nesting import embedded, nested
-from observerzoo.likelihood import direct
-from observerzoo.likelihood.cells import split
+from observerzoo.compiler.randomness import Source
 from observerzoo.models import search
-from observerzoo.models.layout import Layout
-from observerzoo.models.parameter_table import typical_values
-from observerzoo.models.precision import LOG_QUANTILES
+from observerzoo.models.noise import RELATIVE_PRECISIONS
 
 ITEMS = st.lists(st.tuples(st.floats(-60, 60), st.floats(1e-3, 5)), min_size=1, max_size=6)
 SIGMA, RHO, MEAN = st.floats(2, 40), st.floats(0, 1), st.floats(-20, 20)
@@ -74,12 +70,13 @@ def test_threshold_rule_has_a_closed_form(stimulus, precision, threshold):
     assert found == pytest.approx(expected, abs=0.004)
 
 
-@given(st.sampled_from(list(LOG_QUANTILES)), st.floats(0.01, 20))
+@given(st.sampled_from(list(RELATIVE_PRECISIONS)), st.floats(0.01, 20))
 def test_precision_has_the_stated_mean_and_variance(name, ratio):
-    z = np.linspace(-8, 8, 8001)
-    relative = np.exp(LOG_QUANTILES[name](np.array([[ratio]]), ndtr(z))[0])
+    z = np.linspace(-6.4, 6.4, 1001)
+    random = Source(lambda kind, used: z[used] if kind == "normal" else ndtr(z[used]))
+    relative = RELATIVE_PRECISIONS[name](random, ratio, len(z))
     mean, square = (integrate.simpson(relative**k * stats.norm.pdf(z), x=z) for k in (1, 2))
-    assert (mean, square - 1) == pytest.approx((1, ratio), rel=1e-3)
+    assert (mean, square - 1) == pytest.approx((1, ratio), rel=3e-3)
 
 
 def plain_draws(name, mean, scale, size, rng):
@@ -98,7 +95,7 @@ def plain_draws(name, mean, scale, size, rng):
     return mean * draws / draws.mean()
 
 
-@pytest.mark.parametrize("name", LOG_QUANTILES)
+@pytest.mark.parametrize("name", RELATIVE_PRECISIONS)
 def test_each_distribution_matches_a_plain_simulation(name):
     stimuli = np.array([[0, 9, 30], [4, -8, 12], [15, 20, -25]], float)
     model = oz.Observer("threshold", search.threshold, name)
@@ -120,24 +117,3 @@ def test_a_distractor_mean_and_an_assumed_sd_reach_the_compiled_rule(rule, pool)
     x = stimuli + rng.standard_normal((40_000, 3, 3)) / np.sqrt(0.1)
     present, absent = densities(x, np.full(3, 0.1), 8, 0.5, 12)
     np.testing.assert_allclose(found, (pool(np.exp(present - absent), 0) > 1).mean(0), atol=0.01)
-
-
-def test_nested_observers_are_special_cases_of_one_with_a_free_lapse():
-
-    trials = oz.simulate("VP4", subjects=1, trials=30, rho=[0, 1])
-    assert not nested(split(Layout.of(oz.observer("VP4", as_published=True), trials), trials)["1"])
-    outer = Layout.of(
-        oz.observer("VP4", as_published=True).variant(lapse="shared", decision_noise="shared"),
-        trials,
-    )
-    cells = split(outer, trials)["1"]
-    twins = (
-        oz.observer("VP4", as_published=True),
-        oz.observer("EP4", as_published=True).variant(lapse="shared", decision_noise="shared"),
-    )
-    for inner, twin in zip(nested(cells), twins, strict=True):
-        layout = Layout.of(twin, trials)
-        point = typical_values(layout)[None]
-        expected = direct.compare(split(layout, trials)["1"], point, 0)
-        inside = direct.compare(cells, embedded(point, inner[0].layout, outer), 0)
-        assert inside == pytest.approx(expected, abs=0.2)

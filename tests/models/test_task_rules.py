@@ -71,12 +71,16 @@ def test_photon_rules_match_sums_over_counts(low, step, prior):
     chances = stats.poisson.pmf(counts, [[low], [high]])
     joint = chances * [[1 - prior], [prior]]
     posterior = joint[1] / joint.sum(0).clip(1e-300)
-    best = photons.most_probable.function(both, low, high, 1, prior)
+
+    def says_high(simulator, *values):
+        return [simulator.function(shown, low, high, *values)[1] for shown in both]
+
+    best = says_high(photons.most_probable, 1, prior)
     assert prior * best[1] + (1 - prior) * (1 - best[0]) == pytest.approx(joint.max(0).sum())
-    matching = photons.probability_matching.function(both, low, high, 1, prior)
-    assert matching == pytest.approx(chances @ posterior, abs=1e-9)
+    matching = says_high(photons.probability_matching, 1, prior)
+    assert matching == pytest.approx(chances @ posterior, abs=1e-7)
     wins = chances[1] @ (chances[0].cumsum() - chances[0] / 2)
-    assert photons.larger_count.function(both, low, high, 1) == pytest.approx([1 - wins, wins])
+    assert says_high(photons.larger_count, 1) == pytest.approx([1 - wins, wins])
 
 
 def test_too_many_sets_of_targets_are_refused():

@@ -52,6 +52,12 @@ def jit(function: Callable[..., Any]) -> Any:
         return numba.njit(cache=True, nogil=True, _nrt=False, **OPTIONS)(function)
 
 
+def allocating(function: Callable[..., Any]) -> Any:
+    """Compile a function that makes arrays of its own."""
+    with own_folder():
+        return numba.njit(cache=True, nogil=True, **OPTIONS)(function)
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small function into its callers, so that their loops still vectorise."""
     return numba.njit(forceinline=True, _nrt=False, **OPTIONS)(function)

@@ -1,80 +1,129 @@
-"""Log-likelihoods by direct simulation, with no table, and their Monte Carlo errors."""
+"""Log-likelihoods by direct simulation, and their Monte Carlo errors.
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+Every trial is simulated twice, with independent draws. The difference between the two halves
+measures the noise, and so the bias that noise gives a logarithm, for any kind of response.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import expit
 
-from observerzoo.likelihood.cache import cached
+from observerzoo.arrays import Array, Integers, Singles
 from observerzoo.likelihood.cells import Cell
 
-type Array = NDArray[np.float64]
-
-_REPLICATES = 16
-
-
-def observed(cell: Cell, p_present: Array) -> Array:
-    """The probability of each response that was given."""
-    return np.where(cell.present == 1, p_present, 1 - p_present)
+LEAST_DRAWS = 128
+MOST_DRAWS = 1 << 16
+"""For one half of one trial at one point."""
+LEAST_LAPSE = 1e-6
+"""Keeps the logarithm finite where no draw gave the response."""
 
 
-def simulate(cell: Cell, values: Mapping[str, Any], draws: Any, stream: Any) -> Array:
-    """P(say present) as [point, trial], through the cache."""
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """A cell's trials at several points.
 
-    def compute() -> dict[str, Any]:
-        p = cell.likelihood.probabilities(values, draws, (cell.name, stream))
-        return {"odds": np.log(p / (1 - p)).astype(np.float32)}
-
-    key = (cell.likelihood.key, dict(values), draws, cell.name, stream)
-    return 1 / (1 + np.exp(-cached(key, compute)["odds"].astype(float)))
-
-
-def effort(cell: Cell, values: Mapping[str, Any], seed: Any) -> Array:
-    """A multiplier of each trial's draws, for use near these values.
-
-    A response of probability p adds (1 − p) / (p · draws) to the log-likelihood's variance, so
-    draws are best spent in proportion to √((1 − p) / p), and a little more steeply because Sobol
-    points do not help with rare events.
+    probability: of each response given, or its density, before the lapse; [point, trial].
+    with_lapse: the same, with the lapse mixed in.
+    noise: half the difference between the halves, over `with_lapse`. Its variance is that of the
+        log of `with_lapse`.
+    draws: for each half, by trial.
     """
-    p = observed(cell, cell.likelihood.probabilities(values, 512, ("effort", cell.name, seed)))
-    return 2 ** np.round(0.6 * np.log2(np.mean((1 - p) / p, axis=0))).clip(-1, 6)
+
+    probability: Singles
+    with_lapse: Singles
+    noise: Singles
+    draws: Integers
+
+    @property
+    def total(self) -> Array:
+        """The log-likelihood at each point, less the bias that noise gives it."""
+        return (np.log(self.with_lapse) + self.noise**2 / 2).sum(1, dtype=float)
+
+    @property
+    def total_noise(self) -> Array:
+        """At each point, one sample of an error such as `total` has."""
+        return self.noise.sum(1, dtype=float)
+
+    @property
+    def difficulty(self) -> Array:
+        """What each trial would add to the variance of `total`, with one draw in each half."""
+        own = (self.noise**2).mean(0, dtype=float)
+        # Trials that share draws err together.
+        together = (np.mean(self.total_noise**2) + 1e-12) / (own.sum() + 1e-12)
+        return own * self.draws * together
 
 
-def unbiased_log(p: Array) -> Array:
-    """log of the mean over replicates (the first axis), less the bias that their noise gives it."""
-    mean = p.mean(0)
-    return np.log(mean) + p.var(0, ddof=1) / len(p) / (2 * mean**2)
+def inputs_of(cell: Cell, link_values: Array) -> tuple[Array, Array]:
+    """A cell's link-scale inputs [point, input] and its lapse [point]."""
+    mapped = link_values @ cell.weights.T + cell.offset
+    return mapped[:, :-1], LEAST_LAPSE + (1 - LEAST_LAPSE) * expit(mapped[:, -1])
 
 
-def compare(cells: Sequence[Cell], link_values: Array, stream: Any, draws: int = 8192) -> Array:
-    """A subject's log-likelihood at nearby points, whose shared draws steady the differences."""
-    total = np.zeros(len(link_values))
-    for cell in cells:
-        values = cell.values(link_values)
-        p = simulate(cell, values, draws * effort(cell, values, stream), stream)
-        total += np.log(observed(cell, p)).sum(1)
-    return total
+def mix_in_lapse(probability: Singles, lapse: Array, guess: Array) -> Singles:
+    share = lapse.astype(np.float32)[:, None]
+    return share * guess.astype(np.float32) + (1 - share) * probability
+
+
+def simulate(
+    cell: Cell, link_values: Array, draws: Integers, stream: Hashable, common: bool = False
+) -> Simulated:
+    """At a subject's link-scale values [point, value], with `draws` [trial] in each half."""
+    inputs, lapse = inputs_of(cell, link_values)
+    first, second = (
+        cell.simulate(inputs, draws, (stream, half), common).astype(np.float32) for half in (0, 1)
+    )
+    probability = (first + second) / 2
+    with_lapse = mix_in_lapse(probability, lapse, cell.guess)
+    noise = (first - second) * ((1 - lapse[:, None]) / 2).astype(np.float32) / with_lapse
+    return Simulated(probability, with_lapse, noise, draws)
+
+
+def allocate(difficulties: Sequence[Array], variance: float) -> list[Integers]:
+    """By cell, the fewest draws for each trial that bring a total's variance down to this.
+
+    They go as the square root of each trial's difficulty, in powers of two, as Sobol points like.
+    """
+    roots = [np.sqrt(difficulty) for difficulty in difficulties]
+    scale = sum(root.sum() for root in roots) / variance
+    wanted = [(scale * root).clip(LEAST_DRAWS, MOST_DRAWS) for root in roots]
+    return [2 ** np.round(np.log2(draws)).astype(np.int64) for draws in wanted]
+
+
+def first_draws(cell: Cell, draws: int = LEAST_DRAWS) -> Integers:
+    return np.full(len(cell.rows), draws)
+
+
+def total(cells: Sequence[Cell], link_values: Array, draws: int, stream: Hashable) -> Array:
+    """A subject's log-likelihood at nearby points, whose common draws steady the differences."""
+    parts = [
+        cell.exact_total(link_values)
+        if cell.exact
+        else simulate(cell, link_values, first_draws(cell, draws), stream, common=True).total
+        for cell in cells
+    ]
+    return np.sum(parts, axis=0)
 
 
 def log_likelihood(
-    cells: Sequence[Cell], link_values: Array, error: float, stream: Any
+    cells: Sequence[Cell], link_values: Array, error: float, stream: Hashable, replicates: int = 16
 ) -> tuple[float, float]:
     """A subject's log-likelihood at one point, and its standard error, which is below `error`."""
-    values = [cell.values(link_values) for cell in cells]
-    efforts = [effort(cell, own, stream) for cell, own in zip(cells, values, strict=True)]
-    # A first guess at the draws needed; the replicates' scatter says whether it was enough.
-    draws = 256 * int(np.ceil(sum(map(len, efforts)) / (4 * error**2 * _REPLICATES * 256)))
-    replicates: list[Array] = []
+    exact = sum(float(cell.exact_total(link_values[None])[0]) for cell in cells if cell.exact)
+    if not (cells := [cell for cell in cells if not cell.exact]):
+        return exact, 0.0
+    points = np.tile(link_values, (replicates, 1))
+    parts = [simulate(cell, points, first_draws(cell, 512), (stream, "trial")) for cell in cells]
+    draws = allocate([part.difficulty for part in parts], replicates * error**2 / 2)
+    made: list[Singles] = []
     while True:
-        for _ in range(_REPLICATES):
-            parts = [
-                observed(cell, cell.likelihood.probabilities(own, draws * share, key)[0])
-                for cell, own, share in zip(cells, values, efforts, strict=True)
-                for key in [(cell.name, stream, len(replicates))]
-            ]
-            replicates.append(np.concatenate(parts))
-        p = np.array(replicates)
-        standard_error = (p / p.mean(0)).sum(1).std(ddof=1) / np.sqrt(len(p))
+        pairs = zip(cells, draws, strict=True)
+        parts = [simulate(cell, points, own, (stream, len(made))) for cell, own in pairs]
+        made.append(np.hstack([part.with_lapse for part in parts]))
+        p = np.vstack(made).astype(float)
+        mean = p.mean(0)
+        standard_error = float((p / mean).sum(1).std(ddof=1) / np.sqrt(len(p)))
         if standard_error <= error:
-            return float(unbiased_log(p).sum()), float(standard_error)
+            bias = p.var(0, ddof=1) / len(p) / (2 * mean**2)
+            return exact + float((np.log(mean) + bias).sum()), standard_error

@@ -46,3 +46,9 @@ class Settings:
                 raise InputError(f"{name} is {value}; give a whole number from {least} to 100,000.")
         if self.target_accept is not None and not 0 < self.target_accept < 1:
             raise InputError(f"target_accept is {self.target_accept}; give one between 0 and 1.")
+
+    @property
+    def of_loop(self) -> tuple[float, ...]:
+        """All that a subject's surrogates depend on."""
+        sizes = self.particles, self.points_per_input, self.batches, self.rounds, self.refinements
+        return self.tolerance, *sizes

@@ -21,25 +21,14 @@ type Arrays = dict[str, Any]
 
 DEFAULT_GIGABYTES = 4.0
 _PATIENCE_SECONDS, _ABANDONED_SECONDS = 300, 3600
-_HERE = Path(__file__).parent
-# The code that stored arrays depend on. A rule's own code is part of each key.
-_CODE = (
-    "axes",
-    "../compiler/compiled",
-    "direct",
-    "draws",
-    "kernel",
-    "patch",
-    "simulator",
-    "smoothing",
-    "../models/precision",
-)
-_SOURCES = [_HERE / f"{name}.py" for name in _CODE]
+# The code that stored arrays depend on. An observer's own function is part of each key.
+_CODE = ("compiler/**/*.py", "likelihood/*.py", "inference/subject/*.py", "inference/pointwise.py")
+_SOURCES = [path for code in _CODE for path in sorted(Path(__file__).parents[1].glob(code))]
 _VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 
 
 def folder() -> Path:
-    return cache_folder() / "tables"
+    return cache_folder() / "simulations"
 
 
 def cached(key: Any, compute: Callable[[], Arrays]) -> Arrays:

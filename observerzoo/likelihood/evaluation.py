@@ -74,7 +74,9 @@ def _sine(x: Any) -> Any:
 
 
 @inline
-def _trials(angles: Singles, logs: Singles, guess: Singles, ceiling: Any, lapse: Any) -> tuple[Any, Any]:
+def _trials(
+    angles: Singles, logs: Singles, guess: Singles, ceiling: Any, lapse: Any
+) -> tuple[Any, Any]:
     """The log-likelihood and its slope by the lapse. `angles` become their own slopes."""
     total, by_lapse, rest, right = f32(0), f32(0), (f32(1) - lapse) * ceiling, f32(math.pi / 2)
     for t in range(len(angles)):
@@ -113,7 +115,11 @@ def _cell(
         inputs[i] = _dot(mapping[i, :-1], values) + mapping[i, -1]
     share = 1 / (1 + math.exp(-inputs[-1]))
     lapse = LEAST_LAPSE + (1 - LEAST_LAPSE) * share
-    basis, slopes, place = np.ones(n_centres + n_features + 1), np.empty(n_features), np.empty(n_features)
+    basis, slopes, place = (
+        np.ones(n_centres + n_features + 1),
+        np.empty(n_features),
+        np.empty(n_features),
+    )
     radial, linear = basis[:n_centres], basis[n_centres:]
     for j in range(n_features):
         linear[j], slopes[j] = _feature(recipes[j], inputs)

@@ -52,7 +52,7 @@ class Examples:
 class Surrogate(Bulky):
     """The numbers that `evaluation` reads. `sizes` are those that follow a cell's offsets."""
 
-    sizes: tuple[int, ...]
+    sizes: Integers
     reals: Array
     singles: Singles
 
@@ -89,7 +89,9 @@ class SubjectLikelihood:
 
     def simulated_part(self, link_values: Array) -> Array:
         points = np.ascontiguousarray(link_values[:, None])
-        return evaluation.evaluate(points, np.ones((len(points), 1), bool), *self._packed, False)[0][:, 0]
+        return evaluation.evaluate(points, np.ones((len(points), 1), bool), *self._packed, False)[
+            0
+        ][:, 0]
 
     def __call__(self, link_values: Array) -> Array:
         """At link-scale values [point, value]."""
@@ -137,7 +139,7 @@ def fit_surrogate(
         coefficients,
     ]
     singles = np.vstack([loadings, mean, cell.guess]).astype(np.float32).ravel()
-    sizes = n_inputs, len(recipes), len(basis.centres), len(loadings), len(mean)
+    sizes = np.array([n_inputs, len(recipes), len(basis.centres), len(loadings), len(mean)])
     return Surrogate(sizes, np.concatenate([part.ravel() for part in reals]), singles)
 
 

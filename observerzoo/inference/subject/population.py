@@ -25,7 +25,11 @@ def bearable(log_weights: Array, share: float = _SURVIVING) -> float:
     """The largest factor of these weights, up to 1, that leaves this effective share."""
     if effective_share(log_weights) >= share:
         return 1.0
-    return float(np.exp(brentq(lambda x: effective_share(np.exp(x) * log_weights) - share, -60, 0, xtol=0.02)))
+    return float(
+        np.exp(
+            brentq(lambda x: effective_share(np.exp(x) * log_weights) - share, -60, 0, xtol=0.02)
+        )
+    )
 
 
 def resample(log_weights: Array, count: int, rng: np.random.Generator) -> Integers:
@@ -73,7 +77,10 @@ class Population:
         scale[rng.random(count) < 0.1] = 1
         difference = latent[rng.permutation(count)] - latent[rng.permutation(count)]
         jitter = 1e-3 * latent.std(0) * rng.standard_normal(latent.shape)
-        proposed, log_ratio = latent + scale[:, None] * chosen * difference + jitter, np.zeros(count)
+        proposed, log_ratio = (
+            latent + scale[:, None] * chosen * difference + jitter,
+            np.zeros(count),
+        )
         # Some particles instead rescale their distance from a step, to reach into it.
         turn = rng.integers(6 * len(self.steps) or 1, size=count)
         for i, (value, (place, _)) in enumerate(self.steps.items()):

@@ -1,6 +1,6 @@
 """The last step of a maximum-likelihood search, where the likelihood is a closed form.
 
-The table has summed out any whole number, so it only says where to look. Each promising choice of
+The search has summed out any whole number, so it only says where to look. Each promising choice of
 whole numbers then gets its own climb on the likelihood itself.
 """
 
@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from observerzoo.arrays import Array, Mask
 from observerzoo.likelihood.cells import Cell
 
-type Array = NDArray[np.float64]
 type Whole = list[dict[str, float]]
 """For each cell, its free whole number by name, if it has one."""
 
@@ -22,7 +21,7 @@ _STEP = 1e-5
 _NO_LOSS = 1e-4
 
 
-def climb_exactly(cells: Sequence[Cell], starts: Array) -> tuple[Array, Any, Whole, float]:
+def climb_exactly(cells: Sequence[Cell], starts: Array) -> tuple[Array, Mask, Whole, float]:
     """The best link-scale values, which of them lie on a bound, whole numbers, and the maximum."""
     choices = _best_whole(cells, starts)
     values = _log_likelihood(cells, starts, choices)

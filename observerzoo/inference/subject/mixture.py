@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import logsumexp
 
-type Array = NDArray[np.float64]
+from observerzoo.arrays import Array
 
 MOST_COMPONENTS = 6
 
@@ -71,10 +70,10 @@ class Mixture:
     def log_density(self, points: Array) -> Array:
         return logsumexp(self.log_components(points), axis=0)
 
-    def joined(self, other: "Mixture") -> "Mixture":
-        """Both, with equal weight."""
+    def joined(self, other: "Mixture", share: float = 0.5) -> "Mixture":
+        """Both, with this share of the weight on the other."""
         return Mixture(
-            np.concatenate([self.weights, other.weights]) / 2,
+            np.concatenate([(1 - share) * self.weights, share * other.weights]),
             np.concatenate([self.means, other.means]),
             np.concatenate([self.covariances, other.covariances]),
         )

@@ -1,0 +1,128 @@
+"""One subject's posterior under a normal prior: its modes, and the subject's own evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from observerzoo.arrays import Array
+from observerzoo.compiler.sobol import generator
+from observerzoo.inference.bridging import Estimate
+from observerzoo.inference.settings import Settings
+from observerzoo.inference.subject.knowledge import Knowledge, remembered
+from observerzoo.inference.subject.mixture import Mixture
+from observerzoo.inference.subject.population import bearable, effective_share, resample
+from observerzoo.inference.subject.refinement import refine
+from observerzoo.inference.subject.search import search
+from observerzoo.likelihood.cache import Arrays
+from observerzoo.likelihood.cells import Cell
+from observerzoo.likelihood.check import Check
+from observerzoo.models.hierarchy import single_subject_prior
+from observerzoo.results.limits import MIN_ESS
+
+LEAST_ESS = 100
+"""Of the importance sample behind an evidence that is trusted."""
+
+_PROPOSALS = 8192
+_MOST_ADAPTATIONS = 6
+_DRAWS = 1024
+_CHECKED = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """What is known of a subject's likelihood, and the `modes` of the posterior under `prior`."""
+
+    known: Knowledge
+    prior: Mixture
+    modes: Mixture
+
+
+@dataclass(frozen=True, eq=False)
+class OwnEvidence:
+    """`contraction` is, by value, the share of the prior's variance that the data remove."""
+
+    estimate: Estimate
+    trusted: bool
+    contraction: Array
+
+
+def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject, OwnEvidence]:
+    """A subject under the single-subject prior.
+
+    The evidence is an importance sample on the surrogate, corrected by direct simulation at draws
+    of that very posterior. Both have to pass their checks.
+    """
+    prior = Mixture.normal(*single_subject_prior(cells[0].layout))
+    found, tolerance = search(cells, settings, seed), 2 * settings.tolerance
+
+    def learn() -> tuple[Knowledge, Arrays]:
+        known, rng = found, generator("alone", cells[0].subject, seed)
+        for attempt in range(settings.refinements + 1):
+            stream = "alone", seed, attempt
+            known = refine(known, prior.log_density, tolerance * 0.8**attempt, settings, stream)
+            latent, estimate, ess = importance_sample(known, prior, rng)
+            link_values = known.layout.to_bounds(latent[:_CHECKED])
+            parts = known.simulate(link_values, 2 * tolerance**2, stream)
+            check = Check.of(known.likelihood.simulated_part(link_values), [parts])
+            if trusted := ess >= LEAST_ESS and not check.fails(tolerance):
+                break
+            known = known.learn(link_values, parts, settings, rng)
+        estimate += Estimate(*check.correction)
+        return known, vars(Mixture.fit(latent)) | {
+            "evidence": [estimate.value, estimate.error, trusted],
+            "contraction": 1 - latent.var(0) / prior.covariances[0].diagonal(),
+        }
+
+    known, findings = remembered(cells, ("alone", found.key), learn)
+    value, error, trusted = findings.pop("evidence").tolist()
+    evidence = OwnEvidence(Estimate(value, error), bool(trusted), findings.pop("contraction"))
+    return Subject(known, prior, Mixture(**findings)), evidence
+
+
+def focus(
+    known: Knowledge,
+    prior: Mixture,
+    tolerance: float,
+    settings: Settings,
+    surprises: Array | None = None,
+) -> Subject:
+    """Make the surrogate accurate under a prior that the group has informed.
+
+    `surprises` are link-scale points [point, value] at which a check found it wrong.
+    """
+
+    def learn() -> tuple[Knowledge, Arrays]:
+        better, rng = replace(known, error=0.0), generator("focus", known.key)
+        if surprises is not None:
+            parts = known.simulate(surprises, (2 * tolerance) ** 2, ("surprises", known.key))
+            better = better.learn(surprises, parts, settings, rng)
+        better = refine(better, prior.log_density, tolerance, settings, ("focus", known.key))
+        return better, vars(Mixture.fit(importance_sample(better, prior, rng)[0]))
+
+    key = "focus", known.key, prior.means, prior.covariances, tolerance, surprises
+    better, findings = remembered(known.likelihood.cells, key, learn)
+    return Subject(better, prior, Mixture(**findings))
+
+
+def importance_sample(
+    known: Knowledge, prior: Mixture, rng: np.random.Generator
+) -> tuple[Array, Estimate, float]:
+    """Draws of the surrogate's posterior, its log evidence, and the effective sample size.
+
+    The proposal starts from the population, and adapts until enough draws carry weight.
+    """
+    target, broad = known.target(prior.log_density, 1), Mixture.fit(known.wide.latent)
+    latent = known.wide.follow(target, rng, 8, _DRAWS).latent
+    for _ in range(_MOST_ADAPTATIONS):
+        proposal = Mixture.fit(latent).defensive().joined(broad, 0.15)
+        points = proposal.sample(_PROPOSALS, rng)
+        log_weights = target(points) - proposal.log_density(points)
+        if (ess := _PROPOSALS * effective_share(log_weights)) >= MIN_ESS:
+            break
+        softened = bearable(log_weights, _DRAWS / _PROPOSALS) * log_weights
+        latent = points[resample(softened, _DRAWS, rng)]
+    value = float(logsumexp(log_weights) - np.log(_PROPOSALS))
+    estimate = Estimate(value, float(np.sqrt(max(1 / ess - 1 / _PROPOSALS, 0))))
+    return points[resample(log_weights, _DRAWS, rng)], estimate, ess

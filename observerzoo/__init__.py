@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from observerzoo.inference.efficiency import efficiency as efficiency
     from observerzoo.inference.fitting import fit as fit
     from observerzoo.inference.fitting import fit_all as fit_all
+    from observerzoo.inference.pymc_model import observe as observe
     from observerzoo.inference.pymc_model import pymc_model as pymc_model
     from observerzoo.likelihood.checker import check_rule as check_rule
     from observerzoo.likelihood.checker import check_simulator as check_simulator
@@ -68,6 +69,7 @@ _HOMES = {
     "make_design": "experiment.design",
     "observer": "models.zoo",
     "predict": "likelihood.prediction",
+    "observe": "inference.pymc_model",
     "pymc_model": "inference.pymc_model",
     "read_trials": "data",
     "rule": "models.rule",

@@ -4,28 +4,30 @@ The results are ArviZ's. It smooths one trial at a time, which took longer than 
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import boxcox, softmax
 
-type Array = NDArray[np.float64]
+from observerzoo.arrays import Array, Singles
 
 _TRIALS_AT_ONCE = 128
 
 
-def psis(log_likelihood: NDArray[np.floating]) -> tuple[Array, Array]:
-    """Each trial's elpd and Pareto k, from over 225 independent draws, shaped [draw, trial]."""
-    edges = range(_TRIALS_AT_ONCE, log_likelihood.shape[1], _TRIALS_AT_ONCE)
+def psis(log_likelihood: Singles, efficiency: float = 1.0) -> tuple[Array, Array]:
+    """Each trial's elpd and Pareto k, from values [draw, trial] and their relative efficiency.
+
+    k is NaN where the largest weights tie, which leaves no tail to fit and needs no smoothing.
+    """
+    count, trials = log_likelihood.shape
+    size = int(3 * (count / efficiency) ** 0.5 if count * efficiency > 225 else count / 5)
+    chunks = np.split(log_likelihood.T, range(_TRIALS_AT_ONCE, trials, _TRIALS_AT_ONCE))
     with np.errstate(all="ignore"):
-        parts = [
-            _left_out(np.sort(part.astype(float))) for part in np.split(log_likelihood.T, edges)
-        ]
+        parts = [_left_out(np.sort(chunk).astype(float), size) for chunk in chunks]
     elpd, pareto_k = np.concatenate(parts, axis=1)
     return elpd, pareto_k
 
 
-def _left_out(values: Array) -> tuple[Array, Array]:
+def _left_out(values: Array, size: int) -> tuple[Array, Array]:
     """From log-likelihoods [trial, draw] in rising order, so that the largest weights lead."""
-    raw, size = np.exp(values[:, :1] - values), int(3 * values.shape[1] ** 0.5)
+    raw = np.exp(values[:, :1] - values)
     cutoff = raw[:, size, None]
     shape, scale = _generalised_pareto(raw[:, size - 1 :: -1] - cutoff)
     tail = cutoff - scale * boxcox((np.arange(size) + 0.5) / size, -shape)

@@ -1,143 +1,161 @@
-"""An observer as a `pm.Model`."""
+"""An observer inside a `pm.Model`: the built-in hierarchy, or one of the user's own."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.logprob.transforms import Transform
+from pytensor.tensor import TensorVariable
 
-from observerzoo.data import read_trials
+from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.inference.posterior import Posterior
-from observerzoo.inference.sampling import sample_posterior
-from observerzoo.likelihood.op import TableLogLikelihood, shared_arrays
-from observerzoo.likelihood.prediction import respond
-from observerzoo.likelihood.table import pack
-from observerzoo.models.hierarchy import Term
+from observerzoo.inference.hierarchy.given import matched, read_given
+from observerzoo.inference.hierarchy.model import PYTENSOR, Hierarchy, declare
+from observerzoo.inference.hierarchy.responses import Responses
+from observerzoo.models.designs import trials_for
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
-from observerzoo.models.zoo import observer
-from observerzoo.parallel.workers import Workers
+from observerzoo.models.parameters import level_off
+from observerzoo.models.zoo import observers
 
 
 def pymc_model(
-    trials: Trials, model: str | Observer, *, seed: int = 0, progress: bool = True
+    trials: Trials | Source,
+    model: str | Observer,
+    *,
+    as_published: bool = False,
+    seed: int = 0,
+    progress: bool = True,
 ) -> pm.Model:
-    """The hierarchical model, for `pm.sample` and prior or posterior predictive draws.
+    """The hierarchical model that `fit` samples. Nothing is simulated until PyMC needs it.
 
-    Its likelihood table is the one that `fit` builds and checks with the same seed, so this takes
-    as long as a first fit and then comes from the cache. Chains start in the main mode. `fit`
-    samples the same posterior in coordinates that also join any other modes.
+    Parameters
+    ----------
+    trials, model
+        A trials table, and an observer or its name.
+    as_published, seed, progress
+        As for `fit`.
+
+    Examples
+    --------
+    >>> import observerzoo as oz
+    >>> model = oz.pymc_model(oz.simulate("EP1", subjects=2, trials=10), "EP1")
+    >>> [variable.name for variable in model.observed_RVs]
+    ['response']
     """
-    trials = read_trials(trials)
-    layout = Layout.of(observer(model), trials)
-    with Workers(progress=progress) as workers:
-        return build_model(sample_posterior(layout, trials, seed, workers).posterior, trials)
+    with pm.Model(model=None) as made:
+        observe(trials, model, as_published=as_published, seed=seed, progress=progress)
+    return made
 
 
-def build_model(posterior: Posterior, trials: Trials) -> pm.Model:
-    tables = [subject.table for subject in posterior.subjects]
-    layout, cells = posterior.layout, [table.cells for table in tables]
-    coords: dict[str, Any] = {"subject": trials.subjects, "condition": layout.conditions}
-    coords |= {term.dimension: term.labels for term in posterior.terms if term.dimension}
-    known = trials.table["response"].to_numpy(np.int64)
-    arrays = shared_arrays(pack(tables))
+def observe(
+    trials: Trials | Source,
+    model: str | Observer,
+    /,
+    *,
+    as_published: bool = False,
+    seed: int = 0,
+    progress: bool = True,
+    **parameters: Any,
+) -> TensorVariable:
+    """Add an observer's responses to the PyMC model in context, which `fit` can then sample.
 
-    def logp(value: Any, link_values: Any, known: Any) -> Any:
-        # The table knows only the responses that were observed.
-        total = TableLogLikelihood()(link_values, *arrays)[0]  # type: ignore[index]
-        return pt.switch(pt.eq(value, known).all(), total, np.nan)
+    Parameters
+    ----------
+    trials, model
+        A trials table, and an observer or its name.
+    as_published, seed, progress
+        As for `fit`. The last two matter only if PyMC itself samples the model.
+    **parameters
+        The observer's, in natural units: a number, or a tensor along `subject` and perhaps
+        `condition` or its `by` column. These are matched to the data by the model's coords. A value
+        is cut off at the parameter's bounds. One that is left out gets the built-in hierarchy.
 
-    def random(link_values: Any, known: Any, rng: Any, size: Any) -> Any:
-        if layout.summed:
-            # A draw cannot know whether it is to be from that number's prior or its posterior.
+    Returns
+    -------
+    TensorVariable
+        The observed variable, `response`.
+
+    Examples
+    --------
+    >>> import observerzoo as oz, pymc as pm
+    >>> trials = oz.simulate("EP1", subjects=2, trials=10)
+    >>> with pm.Model(coords={"subject": trials.subjects}) as model:
+    ...     precision = pm.LogNormal("precision", -2, 1, dims="subject")
+    ...     response = oz.observe(trials, "EP1", mean_precision=precision, lapse=0.02)
+    """
+    context = pm.Model.get_context(error_if_none=False)
+    if context is None or context.name:
+        raise InputError("Call observe inside `with pm.Model():`, in a model without a name.")
+    (chosen,) = observers([model], as_published=as_published)
+    chosen, given = read_given(chosen, parameters, context)
+    trials = trials_for(chosen, trials)
+    layout = Layout.of(chosen, trials)
+    layout.require_fit_to(trials)
+    if not layout.free_values:
+        raise InputError(f"Nothing of {chosen.name} is left to fit. Give a parameter as a tensor.")
+    kept = {name for name in given if context.named_vars.get(name) is parameters[name]}
+    if taken := [x for x in ("response", "latent", *layout.free) if x in context and x not in kept]:
+        raise InputError(
+            f"The model already has a variable {taken[0]}, which observe adds. Rename it."
+        )
+
+    labels = {"subject": trials.subjects} | layout.coords
+    orders = {dim: matched(dim, context.coords.get(dim), own) for dim, own in labels.items()}
+    for dim in (dim for dim in orders if dim not in context.coords):
+        context.add_coord(dim, orders[dim])
+    with PYTENSOR:
+        tensors = {k: x.link_values(layout, k, trials.subjects, context) for k, x in given.items()}
+        hierarchy = declare(layout, trials, tensors, orders)
+        natural = _natural(hierarchy, {name: name not in kept for name in layout.free})
+        response = Responses(layout, trials, seed, progress).declare(natural)
+    context.observerzoo_hierarchy = replace(hierarchy, response=response)
+    return response
+
+
+def _natural(hierarchy: Hierarchy, named: Mapping[str, bool]) -> TensorVariable:
+    """Declare each parameter in natural units, and give those at the free values' places.
+
+    Responses depend on these variables, so that `pm.do` can set them.
+    """
+    layout, subjects, orders = hierarchy.layout, hierarchy.trials.subjects, hierarchy.orders
+    rows = [list(orders["subject"]).index(subject) for subject in subjects]
+    link_values, left = hierarchy.mean, np.flatnonzero(~hierarchy.is_given)
+    if hierarchy.latent is not None:
+        low, high, softness = hierarchy.bounds[:, left]
+        levelled = level_off(hierarchy.latent[rows], low, high, softness, pt)
+        link_values = pt.zeros_like(link_values)[:, left].set(levelled)
+        if hierarchy.given:
+            link_values = pt.where(hierarchy.is_given, hierarchy.mean, link_values)
+    columns = []
+    for name, (dims, values) in layout.variables(link_values, pt).items():
+        axes, dims = {"subject": subjects} | layout.axes(name), ("subject", *dims)
+        values = values[np.ix_(*([axes[dim].index(x) for x in orders[dim]] for dim in dims))]
+        if named[name]:
+            values = pm.Deterministic(name, values, dims=dims)
+        places = [layout.where(x) for x in layout.free_values if x.parameter.name == name]
+        index = [[list(orders[dim]).index(x[dim]) for x in places] for dim in dims[1:]]
+        columns.append(values[np.array(rows)[:, None], *index])
+    return pt.concatenate(columns, axis=1)
+
+
+def hierarchy_of(model: pm.Model) -> Hierarchy:
+    """What `observe` added to a model, if `fit` can sample it."""
+    if not (hierarchy := vars(model).get("observerzoo_hierarchy")):
+        raise InputError(
+            "This PyMC model has no observer. Call oz.observe inside it; a copy made by pm.do or "
+            "pm.observe cannot be fitted."
+        )
+    for rv in model.free_RVs:
+        if rv.dtype != "float64":
             raise InputError(
-                f"{layout.observer.name} sums out {layout.summed[0]}, so PyMC cannot draw its "
-                "responses. Use simulate, or a fit's predict."
+                f"{rv.name} is discrete, which NUTS cannot sample. Sum it out, as pm.Mixture does."
             )
-        values = [
-            [c.values(own) for c in each] for each, own in zip(cells, link_values, strict=True)
-        ]
-        return respond(
-            [c for each in cells for c in each], [v for each in values for v in each], rng
-        )
-
-    with pm.Model(coords=coords | {"trial": np.arange(len(trials))}) as model:
-        group = {term: _group_variable(term) for term in posterior.terms}
-        blocks = [_subjects(posterior, layout, name, group) for name in layout.free]
-        link_values = pt.concatenate(blocks, axis=1)
-        for name in layout.free:
-            dims = ("subject", "condition") if layout.varies(name) else "subject"
-            pm.Deterministic(name, layout.natural(link_values, name, pt), dims=dims)
-        pm.CustomDist(
-            "response",
-            link_values,
-            known,
-            logp=logp,
-            random=random,
-            signature="(s,d),(t)->(t)",
-            dtype="int64",
-            observed=known,
-            dims="trial",
-        )
-    return model
-
-
-def _group_variable(term: Term) -> Any:
-    family = getattr(pm, term.prior.family)
-    return family(term.name, **term.prior.keywords, dims=term.dimension)
-
-
-def _subjects(posterior: Posterior, layout: Layout, name: str, group: dict[Term, Any]) -> Any:
-    """One parameter's link-scale values, [subject, its values]."""
-    own = [
-        i for i, free_value in enumerate(layout.free_values) if free_value.parameter.name == name
-    ]
-    parameter, axis = layout.parameters[name], f"{name}_conditions"
-    terms = {term: value for term, value in group.items() if term.pattern[..., own].any()}
-    between, *within = [value for term, value in terms.items() if term.is_scale]
-    shift = sum(v for term, v in terms.items() if term.dimension == axis and not term.is_scale)
-    mean = sum(
-        (pt.atleast_1d(value)[:, None] * term.pattern[..., own[0]]).sum(0)
-        for term, value in terms.items()
-        if term.dimension != axis and not term.is_scale
-    )
-    if parameter.link == "logit" and parameter.role != "criterion":
-        # Data say little about a proportion near 0 or 1, where centring would make a funnel.
-        latent = (mean + between * pm.Normal(f"{name}_subject_z", dims="subject"))[:, None]
-        if within:
-            latent += shift + within[0] * pm.Normal(f"{name}_z", dims=("subject", axis))
-        return parameter.to_bounds(latent, pt)
-
-    best = [(subject.modes, subject.modes.weights.argmax()) for subject in posterior.subjects]
-    centre = np.array([modes.means[k, own] for modes, k in best])
-    scale = np.sqrt([modes.covariances[k].diagonal()[own] for modes, k in best])
-
-    def normal(label: str, mu: Any, sd: Any, dims: Any, centre: Any, scale: Any) -> Any:
-        start = {"initval": centre, "default_transform": _Standardised(centre, scale)}
-        return pm.Normal(f"{name}_{label}", mu, sd, dims=dims, **start)
-
-    latent = normal("subject", mean, between, "subject", centre.mean(1), scale.mean(1))[:, None]
-    if within:
-        latent = normal("latent", latent + shift, within[0], ("subject", axis), centre, scale)
-    return parameter.to_bounds(latent, pt)
-
-
-class _Standardised(Transform):
-    """Units of about one posterior SD, so that a sampler's jitter stays within the mode."""
-
-    name, ndim_supp = "standardised", 0
-
-    def __init__(self, centre: Any, scale: Any) -> None:
-        self.centre, self.scale = centre, scale
-
-    def forward(self, value: Any, *_: Any) -> Any:
-        return (value - self.centre) / self.scale
-
-    def backward(self, value: Any, *_: Any) -> Any:
-        return self.centre + self.scale * value
-
-    def log_jac_det(self, value: Any, *_: Any) -> Any:
-        return pt.zeros_like(value) + np.log(self.scale)
+        if isinstance(rv.owner.op, (pm.Flat, pm.HalfFlat)):
+            raise InputError(
+                f"{rv.name} has a flat prior, which leaves no evidence. Give it a proper one."
+            )
+    return hierarchy

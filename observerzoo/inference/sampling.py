@@ -1,180 +1,188 @@
-"""From trials to a converged posterior on a table that has been checked."""
+"""From a model to a converged posterior, on surrogates that have passed their check."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import count, repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from observerzoo.data.trials import Trials
-from observerzoo.inference.checking import POINTS, Check, check_table
-from observerzoo.inference.locating import Located, focus, survey
-from observerzoo.inference.mixture import Mixture
-from observerzoo.inference.nuts import Effort, Run, sample
-from observerzoo.inference.posterior import Posterior
+from observerzoo.arrays import Array, Integers
+from observerzoo.compiler.sobol import generator
+from observerzoo.inference.bridging import Estimate, bridge
+from observerzoo.inference.hierarchy.density import Density, Graph
+from observerzoo.inference.hierarchy.model import Hierarchy
+from observerzoo.inference.hierarchy.nuts import Effort, Run, flat, sample
+from observerzoo.inference.pointwise import Pointwise, pointwise
+from observerzoo.inference.settings import Settings
+from observerzoo.inference.subject.mixture import Mixture
+from observerzoo.inference.subject.posterior import OwnEvidence, Subject, alone, focus
 from observerzoo.likelihood.cells import split
-from observerzoo.likelihood.placement import FINE
-from observerzoo.likelihood.table import Table
-from observerzoo.models.hierarchy import group_terms
-from observerzoo.models.layout import Layout
+from observerzoo.models.hierarchy import single_subject_prior
 from observerzoo.parallel.workers import Workers
-from observerzoo.results.limits import MAX_TABLE_ERROR
 
-type Array = NDArray[np.float64]
+_PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
+_LOOSE = 0.02
+"""While the group is sought, subjects stray from given values by this share of a prior variance."""
+_DRAWS, _MOST_DRAWS = 1000, 8000
+_ACCEPTANCES = (0.9, 0.97, 0.995)
+_MOST_RUNS = 6
+_POINTWISE_VALUES = 4_000_000, 16_000_000
+"""How many pointwise log-likelihoods a result usually has, and at most."""
 
-FIRST = Effort()
-PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
-MOST_DRAWS = 8000
-MOST_REFINEMENTS = 3
-_MOST_RUNS = 9
-_UNCOVERED = 0.01
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """A model, what is known of its subjects' likelihoods, and its latest draws.
+
+    without: a subject whose responses are left out.
+    """
+
+    hierarchy: Hierarchy
+    graph: Graph
+    subjects: Sequence[Subject]
+    run: Run
+    effort: Effort
+    without: int | None = None
+
+    @property
+    def density(self) -> Density:
+        return Density.of(self.graph, self.hierarchy, self.subjects, without=self.without)
+
+    @property
+    def priors(self) -> list[Mixture]:
+        """What the group says of each subject."""
+        return self.run.predictive(self.hierarchy.is_given * _loose(self.hierarchy))
+
+    def evidence(self, seed: int) -> Estimate:
+        """The log evidence, taking the surrogates for the likelihood."""
+        density, run, rng = self.density, self.run, generator("bridge", seed)
+        return bridge(density, run.positions, run.statistics["lp"], density.blocks, rng)
 
 
 @dataclass(frozen=True, eq=False)
 class Sampled:
-    """`alone` is each subject under the single-subject prior."""
+    """`pointwise` is by subject, at the `kept` draws of each chain."""
 
     posterior: Posterior
-    run: Run
-    alone: Sequence[Located]
-    checks: Sequence[Check]
+    kept: Integers
+    pointwise: Sequence[Pointwise]
     diagnostics: dict[str, Any]
 
-
-def locate(
-    layout: Layout, trials: Trials, seed: int, workers: Workers, tables: Sequence[Table] = ()
-) -> tuple[Posterior, list[Located]]:
-    """A posterior whose tables are fine where it lies, and each subject's own posterior."""
-    name, terms = layout.observer.name, group_terms(layout, trials)
-    cells = [table.cells for table in tables] or split(layout, trials).values()
-    alone = workers.map(f"{name}: searching", survey, cells, repeat(seed), tables or repeat(None))
-    rough = Posterior(terms, alone)
-    pilot = sample(rough, PILOT, ("pilot", seed), workers, f"{name}: finding the group")
-    priors = rough.predictive(pilot.flat("group"))
-    subjects = workers.map(f"{name}: tabulating", focus, alone, priors)
-    return Posterior(terms, subjects).framed(pilot.flat("positions")), alone
+    def evidence(self, seed: int) -> Estimate:
+        """The log evidence, corrected by direct simulation."""
+        corrections = (Estimate(*own.check.correction) for own in self.pointwise)
+        return sum(corrections, self.posterior.evidence(seed))
 
 
 def sample_posterior(
-    layout: Layout,
-    trials: Trials,
-    seed: int,
-    workers: Workers,
-    tables: Sequence[Table] = (),
-    quick: bool = False,
-) -> Sampled:
-    """If `quick`, the first run is checked as usual, but never repeated."""
-    return settle(*locate(layout, trials, seed, workers, tables), seed, workers, quick)
+    hierarchy: Hierarchy, settings: Settings, seed: int, workers: Workers, name: str
+) -> tuple[Sampled, list[OwnEvidence]]:
+    """The posterior, and each subject's evidence when taken alone."""
+    cells = list(split(hierarchy.layout, hierarchy.trials).values())
+    graph = Graph.of(hierarchy, cells)
+    with ThreadPoolExecutor(1) as compiler:
+        compiler.submit(graph.prepare)
+        found = workers.map(f"{name}: searching", alone, cells, repeat(settings), repeat(seed))
+    subjects = [subject for subject, _ in found]
+    density = Density.of(graph, hierarchy, subjects, _loose(hierarchy))
+    pilot = sample(density, _PILOT, None, ("pilot", seed), workers, f"{name}: finding the group")
+    acceptance = settings.target_accept or _ACCEPTANCES[0]
+    effort = Effort(settings.chains, settings.tune, settings.draws or _DRAWS, acceptance)
+    posterior = Posterior(hierarchy, graph, subjects, pilot, effort)
+    known = [subject.known for subject in subjects]
+    jobs = known, posterior.priors, repeat(settings.tolerance), repeat(settings)
+    posterior = replace(posterior, subjects=workers.map(f"{name}: simulating", focus, *jobs))
+    return sample_and_check(posterior, settings, seed, workers, name), [x for _, x in found]
 
 
-def settle(
-    posterior: Posterior, alone: Sequence[Located], seed: Any, workers: Workers, quick: bool = False
+def sample_and_check(
+    posterior: Posterior, settings: Settings, stream: Hashable, workers: Workers, name: str
 ) -> Sampled:
-    """Converge, check the tables, and refine them and converge again while they are too rough."""
-    layout, effort = posterior.layout, FIRST
-    name, checks = layout.observer.name, dict[Any, Check]()
+    """Converge and check; where a surrogate fails, refine it there and start again."""
+    tolerance = settings.tolerance
     for refinements in count():
-        stream, runs = (seed, refinements), 1 if quick else _MOST_RUNS
-        posterior, run, diagnostics = converge(posterior, stream, workers, name, effort, runs)
-        link_values = layout.to_bounds(run.flat("latent")).swapaxes(0, 1)
-        tables = [subject.table for subject in posterior.subjects]
-        # A table that has not changed keeps its check, as its posterior is all but the same.
-        fresh = [i for i, table in enumerate(tables) if _version(table) not in checks]
-        unchecked, points = [tables[i] for i in fresh], link_values[fresh][:, spaced(run, POINTS)]
-        label = f"{name}: checking the table"
-        made = workers.map(label, check_table, unchecked, points, repeat(("check", stream)))
-        checks.update(zip(map(_version, unchecked), made, strict=True))
-        own = [checks[_version(table)] for table in tables]
-        rough = [i for i, check in enumerate(own) if check.error > MAX_TABLE_ERROR]
-        if quick or not rough or refinements == MOST_REFINEMENTS:
+        posterior, diagnostics = converge(posterior, settings, (stream, refinements), workers, name)
+        kept = _kept(posterior, settings)
+        points = flat(posterior.run.link_values[:, kept]).swapaxes(0, 1)
+        known = [subject.known for subject in posterior.subjects]
+        checked = workers.map(f"{name}: checking", pointwise, known, points, repeat(tolerance))
+        failed = [i for i, own in enumerate(checked) if not own.check.passes(tolerance)]
+        if not failed or refinements == settings.refinements:
             break
-        arguments = [[column[i] for i in rough] for column in (tables, own, link_values)]
-        for i, table in zip(
-            rough, workers.map(f"{name}: refining", _refine, *arguments), strict=True
-        ):
-            tables[i] = table
-        posterior = _adapted(posterior, run, tables, workers)
-        effort = replace(FIRST, careful=diagnostics["sampler"] == "walnuts")
-    diagnostics |= {"table_error": max(check.error for check in own), "refinements": refinements}
-    return Sampled(posterior, run, alone, own, diagnostics)
+        subjects, priors = list(posterior.subjects), posterior.priors
+        tighter = tolerance * 0.7 ** (refinements + 1)
+        jobs = [
+            (known[i], priors[i], tighter, settings, checked[i].surprises(points[i]))
+            for i in failed
+        ]
+        refined = workers.map(f"{name}: refining", focus, *zip(*jobs, strict=True))
+        for i, subject in zip(failed, refined, strict=True):
+            subjects[i] = subject
+        posterior = replace(posterior, subjects=subjects)
+    error = float(np.max([own.check.stated_error for own in checked]))
+    diagnostics |= {"surrogate_error": error, "refinements": refinements}
+    return Sampled(posterior, kept, checked, diagnostics)
 
 
 def converge(
-    posterior: Posterior,
-    stream: Any,
-    workers: Workers,
-    name: str,
-    effort: Effort = FIRST,
-    runs: int = _MOST_RUNS,
-) -> tuple[Posterior, Run, dict[str, Any]]:
-    """Sample until the tables hold the draws and the chains agree, or nothing is left to try."""
-    for attempt in range(1, runs + 1):
-        run = sample(posterior, effort, (stream, attempt), workers, f"{name}: sampling")
-        diagnostics = run.diagnostics() | {"sampler": "walnuts" if effort.careful else "nutpie"}
-        link_values = posterior.layout.to_bounds(_thinned(run))
-        tables = [subject.table for subject in posterior.subjects]
-        pairs = zip(tables, link_values, strict=True)
-        held = (
-            max(table.uncovered(own, FINE).mean(1).max() for table, own in pairs) <= 2 * _UNCOVERED
+    posterior: Posterior, settings: Settings, stream: Hashable, workers: Workers, name: str
+) -> tuple[Posterior, dict[str, Any]]:
+    """Sample until the chains agree, or nothing is left to try."""
+    for attempt in range(1, _MOST_RUNS + 1):
+        density, effort, label = posterior.density, posterior.effort, f"{name}: sampling"
+        run = sample(density, effort, posterior.run, (stream, attempt), workers, label)
+        posterior, diagnostics = replace(posterior, run=run), run.diagnostics()
+        import os
+
+        os.environ.get("OZV") and print(
+            name,
+            effort,
+            diagnostics,
+            run.statistics["n_steps"].mean(),
+            [len(s.modes.weights) for s in posterior.subjects],
+            flush=True,
         )
-        harder = _harder(effort, diagnostics, bool(held))
-        if attempt == runs or (held and harder == effort):
+        harder = _harder(effort, diagnostics, settings)
+        if harder == effort or attempt == _MOST_RUNS:
             break
-        if not held:
-            tables = workers.map(f"{name}: growing the table", _grow, tables, link_values)
-        posterior, effort = _adapted(posterior, run, tables, workers), harder
-    return posterior, run, diagnostics
+        posterior = replace(_adapted(posterior, workers, name), effort=harder)
+    return posterior, diagnostics
 
 
-def _harder(effort: Effort, diagnostics: dict[str, Any], held: bool) -> Effort:
-    """What to try next. Chains that left the fine tables may mix once those have grown."""
-    if diagnostics["divergences"] and not effort.careful:
-        return replace(FIRST, careful=True)
-    if held and not diagnostics["mixed"] and effort.draws < MOST_DRAWS:
-        return replace(effort, tune=effort.tune + 200, draws=2 * effort.draws)
+def _harder(effort: Effort, diagnostics: dict[str, Any], settings: Settings) -> Effort:
+    """What to try next, of all that the user has not set."""
+    higher = [x for x in _ACCEPTANCES if x > effort.target_accept and not settings.target_accept]
+    if diagnostics["divergences"] and higher:
+        return replace(effort, target_accept=higher[0])
+    if not diagnostics["mixed"] and not settings.draws and effort.draws < _MOST_DRAWS:
+        return replace(effort, draws=2 * effort.draws)
     return effort
 
 
-def _adapted(
-    posterior: Posterior, run: Run, tables: Sequence[Table], workers: Workers
-) -> Posterior:
-    """On these tables, and in coordinates that suit this run's draws."""
-    modes = workers.map(f"{posterior.layout.observer.name}: adapting", Mixture.fit, _thinned(run))
-    subjects = list(map(Located, tables, posterior.predictive(run.flat("group")), modes))
-    return replace(posterior, subjects=subjects).framed(run.flat("positions"))
+def _adapted(posterior: Posterior, workers: Workers, name: str) -> Posterior:
+    """In coordinates that suit the latest draws. Those say nothing of a mode that they missed."""
+    if posterior.hierarchy.given:
+        return posterior
+    latent = flat(posterior.run.latent)
+    modes = workers.map(
+        f"{name}: adapting", Mixture.fit, latent[:: -(-len(latent) // 2000)].swapaxes(0, 1)
+    )
+    triples = zip(posterior.subjects, posterior.priors, modes, strict=True)
+    return replace(posterior, subjects=[Subject(x.known, prior, own) for x, prior, own in triples])
 
 
-def _thinned(run: Run) -> Array:
-    """Latent values, as [subject, draw, value]."""
-    return run.flat("latent")[:: max(run.log_density.size // 2000, 1)].swapaxes(0, 1)
+def _loose(hierarchy: Hierarchy) -> Array:
+    return _LOOSE * single_subject_prior(hierarchy.layout)[1].diagonal()
 
 
-def _grow(table: Table, link_values: Array) -> Table:
-    return table.cover(link_values, FINE, _UNCOVERED).mend(link_values, FINE)
-
-
-def _version(table: Table) -> tuple[str, int]:
-    """Tables only gain patches, and lose their identity on the way to a worker."""
-    return table.cells[0].subject, sum(map(len, table.patches))
-
-
-def spaced(run: Run, count: int) -> NDArray[np.intp]:
-    """Indices of that many flat draws, evenly spaced, with equally many from each chain."""
-    return np.arange(count) * run.log_density.size // count
-
-
-def _refine(table: Table, check: Check, link_values: Array) -> Table:
-    """Refine the cells that matter."""
-    variances = check.cell_variances
-    for index in np.flatnonzero(variances >= variances.mean() / 2).tolist():
-        # A small error is mostly noise, which the next level halves; a large one is not.
-        zoom = float(np.clip((0.03 / variances[index]) ** 0.2, 0.45, 0.85))
-        # Equal precision leaves kinks, which only much closer nodes cure; few axes make them cheap.
-        top = table.patches[index][-1]
-        zoom, level = zoom ** max(4 // max(top.grid.shares.ndim, 1), 1), top.level + 1
-        table = table.patched(
-            index, link_values, level, np.ones(len(link_values), bool), 0.002, zoom
-        )
-    return table
+def _kept(posterior: Posterior, settings: Settings) -> Integers:
+    """The draws of each chain that get pointwise values: as many as a file can well hold."""
+    effort, (usual, most) = (
+        posterior.effort,
+        np.divide(_POINTWISE_VALUES, len(posterior.hierarchy.trials)),
+    )
+    wanted = max(min(most, np.inf if settings.draws else max(usual, _DRAWS)), 400)
+    each = min(int(np.ceil(wanted / effort.chains)), effort.draws)
+    return np.arange(each) * effort.draws // each

@@ -51,11 +51,15 @@ class Check:
         spread = median_abs_deviation(self.residuals, scale="normal")
         return float(np.sqrt(max(spread**2 - (self.noise**2).sum(0).mean(), 0)))
 
-    def passes(self, tolerance: float) -> bool:
-        """Within the tolerance, and measured well enough to rule out much more."""
+    @property
+    def stated_error(self) -> float:
+        """`error`, or more if it was not measured well enough to rule out a much larger one."""
         variance, doubt = self.variance
-        upper = variance + _ONE_IN_TWENTY * doubt
-        return variance <= tolerance**2 and upper <= (_MARGIN * tolerance) ** 2
+        upper = (variance + _ONE_IN_TWENTY * doubt) / _MARGIN**2
+        return float(np.sqrt(np.max([variance, upper, 0])))
+
+    def passes(self, tolerance: float) -> bool:
+        return self.stated_error <= tolerance
 
     def fails(self, tolerance: float) -> bool:
         """So far beyond the tolerance that more simulation would not change the verdict."""

@@ -127,3 +127,12 @@ def log_likelihood(
         if standard_error <= error:
             bias = p.var(0, ddof=1) / len(p) / (2 * mean**2)
             return exact + float((np.log(mean) + bias).sum()), standard_error
+
+
+def by_trial(cell: Cell, link_values: Array, draws: int, stream: Hashable) -> Array:
+    """Each trial's log-likelihood, as [point, trial]."""
+    if cell.exact:
+        return cell.exact_pointwise(link_values)
+    return np.log(
+        simulate(cell, link_values, first_draws(cell, draws), stream).with_lapse, dtype=float
+    )

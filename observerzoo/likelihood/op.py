@@ -1,59 +1,77 @@
-"""The tables as a PyTensor operation, with a gradient."""
+"""A study's log-likelihood in PyTensor: one operation for all surrogates, plus any closed forms."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numba
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import disconnected_type
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
+from pytensor.tensor import TensorVariable
 
-from observerzoo.compiler.compiled import VERSION, own_folder
-from observerzoo.likelihood.lookup import Surface, evaluate, workspace
+from observerzoo.arrays import Array, Integers, Mask, Singles
+from observerzoo.compiler.compiled import VERSION, allocating
+from observerzoo.likelihood import exact
+from observerzoo.likelihood.cells import Cell
+from observerzoo.likelihood.evaluation import evaluate
 
 
-class TableLogLikelihood(Op):
-    """From link-scale values [subject, value] to the total log-likelihood and its gradient."""
+class CompiledOp(Op):
+    """An operation that is one numba function, `compute`, under every backend."""
 
     __props__ = ()
+    compute: Any
+    ranks: tuple[int, ...]
 
     def make_node(self, *given: Any) -> Apply:
-        inputs = [pt.as_tensor_variable(x) for x in given]
-        return Apply(self, inputs, [pt.dscalar(), inputs[0].type()])
+        outputs = [pt.tensor(dtype="float64", shape=(None,) * rank) for rank in self.ranks]
+        return Apply(self, [pt.as_tensor_variable(x) for x in given], outputs)
 
     def perform(self, node: Apply, inputs: Any, outputs: Any) -> None:
-        outputs[0][0], outputs[1][0] = _total(*inputs)
+        for output, value in zip(outputs, type(self).compute(*inputs), strict=True):
+            output[0] = value
+
+
+@register_funcify_default_op_cache_key(CompiledOp)
+def _for_numba(op: CompiledOp, node: Apply, **_: Any) -> tuple[Any, int]:
+    return type(op).compute, int(VERSION, 16)
+
+
+@allocating
+def _surrogates(
+    link_values: Array, wanted: Mask, sizes: Integers, reals: Array, singles: Singles
+) -> tuple[Array, Array]:
+    # As contiguous, writable arrays, which are all that `evaluate` is compiled for.
+    packed = sizes.copy(), np.ascontiguousarray(reals), np.ascontiguousarray(singles)
+    return evaluate(link_values.copy(), wanted.copy(), *packed, True)
+
+
+class Surrogates(CompiledOp):
+    """`evaluation.evaluate`: log-likelihoods [site, subject], and their gradients."""
+
+    compute, ranks = _surrogates, (2, 3)
 
     def connection_pattern(self, node: Apply) -> list[list[bool]]:
         return [[i == 0, False] for i in range(len(node.inputs))]
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return [cotangents[0] * outputs[1], *(disconnected_type() for _ in inputs[1:])]
+        return [cotangents[0][..., None] * outputs[1], *(disconnected_type() for _ in inputs[1:])]
 
 
-def shared_arrays(surface: Surface) -> list[Any]:
-    """Shared variables rather than constants, which would be compiled into every graph."""
-    return [pytensor.shared(array, f"table_{name}") for name, array in surface._asdict().items()]
+def log_likelihood(
+    cells: Sequence[Sequence[Cell]],
+    link_values: TensorVariable,
+    wanted: TensorVariable,
+    packed: Sequence[TensorVariable],
+) -> TensorVariable:
+    """As [site, subject], at link-scale values [site, subject, value]; 0 where it is not `wanted`.
 
-
-with own_folder():
-
-    @numba.njit(cache=True, nogil=True)
-    def _total(link_values: Any, *arrays: Any) -> tuple[Any, Any]:
-        coefficients, boxes, counts, patches, cells, responses, mapping, axes, bounds = arrays
-        surface = Surface(
-            coefficients, boxes, counts, patches, cells, responses, mapping, axes, bounds
-        )
-        work, points = workspace(surface), np.ascontiguousarray(link_values)
-        values, gradient = np.empty(len(points)), np.empty(points.shape)
-        for subject in range(len(points)):
-            own = slice(subject, subject + 1)
-            evaluate(surface, work, subject, points[own], values[own], gradient[own])
-        return np.array(values.sum()), gradient
-
-
-@register_funcify_default_op_cache_key(TableLogLikelihood)
-def _for_numba(op: Op, node: Apply, **_: Any) -> tuple[Any, int]:
-    return _total, int(VERSION, 16)
+    `cells` has a list for each subject, and `packed` is what `surrogate.pack` gives.
+    """
+    closed, parts = [bool(cell.exact) for own in cells for cell in own], []
+    if any(closed):
+        parts.append(wanted * exact.subject_log_likelihood(cells, link_values))
+    if not all(closed):
+        parts.append(Surrogates()(link_values, wanted, *packed)[0])  # type: ignore[index]
+    return sum(parts[1:], parts[0])

@@ -58,9 +58,10 @@ def at_draws(layout: Layout, trials: Trials, draws: "xr.Dataset") -> Values:
     """From natural values along `point`, `subject` and each parameter's `dims`."""
     values = at_link_values(layout, np.zeros(len(layout.free_values)))
     for name in (name for name in layout.estimated if name in draws):
-        own, axes = draws[name].sel(subject=trials.subjects), list(layout.axes(name))
+        own, axes = draws[name], {"subject": trials.subjects} | layout.axes(name)
+        own = own.sel({dim: labels for dim, labels in axes.items() if dim in own.dims})
         own = own.expand_dims([dim for dim in axes if dim not in own.dims])
-        values[name] = own.transpose("point", "subject", *axes).to_numpy()
+        values[name] = own.transpose("point", *axes).to_numpy()
     return values
 
 

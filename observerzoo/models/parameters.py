@@ -225,13 +225,17 @@ class Parameter:
         return max(SOFTNESS, 40 / (high - low))
 
     def to_bounds(self, latent: Any, math: Any = np) -> Any:
-        """Level a link-scale value off at the bounds: x + softplus(low − x) − softplus(x − high).
+        """A link-scale value within the bounds, from a latent one."""
+        return level_off(latent, *self.link_bounds, self.softness, math)
 
-        The latent value is unbounded, so its normal prior needs no renormalising.
-        """
-        (low, high), k = self.link_bounds, self.softness
-        below, above = math.logaddexp(0, k * (low - latent)), math.logaddexp(0, k * (latent - high))
-        return latent + (below - above) / k
+
+def level_off(latent: Any, low: Any, high: Any, softness: Any, math: Any = np) -> Any:
+    """x + softplus(low − x) − softplus(x − high), which keeps within the bounds.
+
+    The latent value is unbounded, so its normal prior needs no renormalising.
+    """
+    below = math.logaddexp(0, softness * (low - latent))
+    return latent + (below - math.logaddexp(0, softness * (latent - high))) / softness
 
 
 MEAN_PRECISION = Parameter(

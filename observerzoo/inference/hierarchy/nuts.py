@@ -1,119 +1,136 @@
-"""Run NUTS on a compiled posterior, and judge whether the chains have converged."""
+"""Run NUTS on a density, and judge whether the chains have converged."""
 
-import types
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import repeat
-from math import isfinite
 from typing import Any
 
-import numba
 import numpy as np
 import nutpie
 from arviz_stats.base import array_stats
-from numpy.typing import NDArray
-from nutpie.compile_pymc import CompiledPyMCModel
+from nutpie.compiled_pyfunc import from_pyfunc
 
-from observerzoo.compiler.compiled import jit, own_folder, stash, unstash
-from observerzoo.inference import walnuts
-from observerzoo.inference.density import Density, log_density
-from observerzoo.inference.posterior import Posterior
-from observerzoo.likelihood.draws import generator
+from observerzoo.arrays import Array
+from observerzoo.compiler.sobol import generator
+from observerzoo.inference.hierarchy.density import Density
+from observerzoo.inference.subject.mixture import Mixture
+from observerzoo.models.parameters import level_off
 from observerzoo.parallel.workers import Workers
 from observerzoo.results.limits import MAX_R_HAT, MIN_ESS
 
-type Array = NDArray[np.float64]
-
-_STATISTICS = ("diverging", "energy", "step_size", "n_steps", "depth", "mean_tree_accept", "logp")
-_KIND: Any = None
+_STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "step_size": "step_size",
+    "n_steps": "n_steps",
+    "depth": "tree_depth",
+    "mean_tree_accept": "acceptance_rate",
+    "logp": "lp",
+}
 
 
 @dataclass(frozen=True)
 class Effort:
-    """A `careful` run is by `walnuts`, and any other by nutpie, which is faster."""
-
-    chains: int = 4
-    tune: int = 300
-    draws: int = 1000
-    target_accept: float = 0.9
-    careful: bool = False
+    chains: int
+    tune: int
+    draws: int
+    target_accept: float
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Every array starts with [chain, draw]."""
+    """Every array starts with [chain, draw], but `covariance`, which is the mean over them.
+
+    `values` and `log_priors` are by the name of the model's free variable.
+    """
 
     positions: Array
-    log_density: Array
-    group: Array
-    latent: Array
+    latent: Array  # [..., subject, value]
+    link_values: Array  # [..., subject, value]
+    mean: Array  # [..., subject, value]
+    covariance: Array  # [value, value]
+    values: dict[str, Array]
+    log_priors: dict[str, Array]
     statistics: dict[str, Array]
 
-    def flat(self, name: str) -> Array:
-        values = getattr(self, name)
-        return values.reshape(-1, *values.shape[2:])
-
     def diagnostics(self) -> dict[str, Any]:
-        """The worst over every group-level value and every subject's."""
-        values = np.concatenate([self.group, self.latent.reshape(*self.group.shape[:2], -1)], -1)
-        values = np.moveaxis(values, -1, 0)
+        """The worst over every variable of the model and every subject's values."""
+        parts = [x.reshape(*x.shape[:2], -1) for x in (*self.values.values(), self.latent)]
+        values = np.moveaxis(np.concatenate(parts, -1), -1, 0)
+        # A variable may hold constants, such as the zeros of a Cholesky factor.
+        values = values[values.std((1, 2)) > 1e-12 * np.abs(values).max((1, 2))]
         r_hat = float(array_stats.rhat(values).max())
         bulk = float(array_stats.ess(values, method="bulk").min())
+        tail = float(array_stats.ess(values, method="tail", prob=(0.05, 0.95)).min())
         divergences = int(self.statistics["diverging"].sum())
-        mixed = r_hat <= MAX_R_HAT and bulk >= MIN_ESS
-        return {
-            "r_hat": r_hat,
-            "ess_bulk": bulk,
-            "ess_tail": float(array_stats.ess(values, method="tail", prob=(0.05, 0.95)).min()),
-            "divergences": divergences,
-            "mixed": mixed,
-            "converged": mixed and divergences == 0,
-        }
+        mixed = r_hat <= MAX_R_HAT and bulk >= MIN_ESS and tail >= MIN_ESS
+        found = {"r_hat": r_hat, "ess_bulk": bulk, "ess_tail": tail, "divergences": divergences}
+        return found | {"mixed": mixed, "converged": mixed and not divergences}
+
+    def predictive(self, least: Array) -> list[Mixture]:
+        """For each subject, a normal prior that holds wherever the group may well be.
+
+        The group's mean counts threefold, for the tails. `least` is a variance to add to each value.
+        """
+        within = self.covariance + np.diag(least)
+        return [
+            Mixture.normal(means.mean(0), within + 3 * np.atleast_2d(np.cov(means.T)))
+            for means in flat(self.mean).swapaxes(0, 1)
+        ]
 
 
-def sample(posterior: Posterior, effort: Effort, stream: Any, workers: Workers, label: str) -> Run:
-    posterior.compiled()  # Or else each chain's thread would pack its own copy of the tables.
-    streams = [(stream, chain) for chain in range(effort.chains)]
-    return _join(workers.map(label, _chain, repeat(posterior), repeat(effort), streams))
+def flat(draws: Array) -> Array:
+    return draws.reshape(-1, *draws.shape[2:])
 
 
-def _join(chains: Sequence[tuple[Any, ...]]) -> Run:
-    *arrays, statistics = zip(*chains, strict=True)
-    joined = {name: np.array([chain[name] for chain in statistics]) for name in _STATISTICS}
-    positions, log_densities, group, latent = map(np.array, arrays)
-    return Run(positions, log_densities, group, latent, joined)
-
-
-def _chain(posterior: Posterior, effort: Effort, stream: Any) -> tuple[Any, ...]:
-    rng, compiled, size = generator("nuts", stream), posterior.compiled(), sum(posterior.blocks)
-    spread = np.where(np.arange(size) < posterior.blocks[0], 1.0, 2.0)
-    if effort.careful:
-        start = spread * rng.uniform(-1, 1, size)
-        positions, statistics = walnuts.chain(compiled, start, effort.tune, effort.draws, rng)
+def sample(
+    density: Density,
+    effort: Effort,
+    earlier: Run | None,
+    stream: Hashable,
+    workers: Workers,
+    label: str,
+) -> Run:
+    """Chains start from draws of an `earlier` run, or else around the model's initial point."""
+    rng, start = generator("starts", stream), density.graph.start
+    if earlier is None:
+        centres, jitter = [start] * effort.chains, 1.0
     else:
-        positions, statistics = _nutpie(compiled, spread, effort, int(rng.integers(1 << 62)))
-    return positions, *posterior.evaluate(positions, rng), statistics
+        centres, jitter = list(rng.choice(flat(earlier.positions), effort.chains)), 0.0
+    streams = [(stream, chain) for chain in range(effort.chains)]
+    centres = [centre[: len(start)] for centre in centres]
+    jobs = repeat(density), repeat(effort), centres, repeat(jitter), streams
+    return _joined(workers.map(label, _chain, *jobs))
 
 
-def _nutpie(compiled: Density, spread: Array, effort: Effort, seed: int) -> tuple[Array, Any]:
-    pointers, size = np.zeros(4096, np.uint8), len(spread)
-    _stash(pointers, compiled)
-    model = CompiledPyMCModel(
-        compiled_logp_func=_callback(numba.typeof(compiled)),
-        compiled_expand_func=_copy,
-        initial_point_func=lambda seed: spread * np.random.default_rng(seed).uniform(-1, 1, size),
-        user_data=pointers,
-        n_expanded=size,
-        shape_info=(["position"], None, [(size,)]),
-        _n_dim=size,
-        _shapes={"position": (size,)},
-        _coords={},
-        dims={},
-        shared_data={},
-        shared_var_keys={},
-        logp_func=None,
-        expand_func=None,
+def _joined(chains: Sequence[Run]) -> Run:
+    def join(parts: Sequence[Any]) -> Any:
+        if isinstance(parts[0], dict):
+            return {name: join([part[name] for part in parts]) for name in parts[0]}
+        return np.array(parts)
+
+    joined = join([vars(chain) for chain in chains])
+    return Run(**joined | {"covariance": joined["covariance"].mean(0)})
+
+
+def _chain(density: Density, effort: Effort, centre: Array, jitter: float, stream: Hashable) -> Run:
+    rng, size = generator("nuts", stream), sum(density.blocks)
+
+    def initial_point(seed: int) -> Array:
+        point = np.random.default_rng(seed).uniform(-1, 1, size)
+        point[: len(centre)] = centre + jitter * point[: len(centre)]
+        return point
+
+    # This compiles, where an error is still an ordinary exception.
+    density.with_gradient(initial_point(0))
+    model = from_pyfunc(
+        size,
+        lambda: density.with_gradient,
+        lambda *_: lambda position: {"position": position},
+        [np.dtype(float)],
+        [(size,)],
+        ["position"],
+        make_initial_point_fn=initial_point,
     )
     trace = nutpie.sample(
         model,
@@ -122,52 +139,37 @@ def _nutpie(compiled: Density, spread: Array, effort: Effort, seed: int) -> tupl
         tune=effort.tune,
         draws=effort.draws,
         target_accept=effort.target_accept,
-        seed=seed,
+        adaptation="low_rank",
+        seed=int(rng.integers(1 << 62)),
         save_warmup=False,
         progress_bar=False,
     )
-    positions = trace["posterior"]["position"].to_numpy()[0]
+    positions = np.array(trace["posterior"]["position"].to_numpy()[0])
     if len(positions) < effort.draws:
         # nutpie answers Ctrl-C with a short trace that looks whole.
         raise KeyboardInterrupt
-    return positions, {name: trace["sample_stats"][name].to_numpy()[0] for name in _STATISTICS}
+    statistics = {new: trace["sample_stats"][old].to_numpy()[0] for old, new in _STATISTICS.items()}
+    return _expanded(density, positions, statistics, rng)
 
 
-@jit
-def _stash(pointers: Any, compiled: Any) -> None:
-    stash(pointers, compiled)
+def _expanded(
+    density: Density, positions: Array, statistics: dict[str, Array], rng: np.random.Generator
+) -> Run:
+    """The model's variables at each position. A subject's site is drawn by its term."""
+    latent, means, values, log_priors, covariance = [], [], [], [], np.zeros(())
+    for position in positions:
+        point = density.at(position)
+        sites = (point.log_terms + rng.gumbel(size=point.log_terms.shape)).argmax(0)
+        latent.append(point.latent[sites, np.arange(len(sites))])
+        means.append(point.mean)
+        values.append(point.values)
+        log_priors.append(point.log_priors)
+        covariance = covariance + point.covariance / len(positions)
 
+    def named(draws: Sequence[Sequence[Array]]) -> dict[str, Array]:
+        return {name: np.array([x[i] for x in draws]) for i, name in enumerate(density.graph.names)}
 
-@jit
-def _log_density(pointers: Any, kind: Any, position: Any, gradient: Any) -> float:
-    return log_density(unstash(pointers, kind), position, gradient)
-
-
-def _entry(size: Any, position: Any, gradient: Any, value: Any, pointers: Any) -> int:
-    """nutpie's C interface, in which 4 means a divergence."""
-    slopes = numba.carray(gradient, (np.int64(size),))
-    value[0] = _log_density(pointers, _KIND, numba.carray(position, slopes.shape), slopes)
-    total = value[0]
-    for slope in slopes:
-        total += slope
-    return 0 if isfinite(total) else 4
-
-
-def _expand(size: Any, expanded: Any, position: Any, out: Any, pointers: Any) -> int:
-    for i in range(size):
-        out[i] = position[i]
-    return 0
-
-
-_SIZE, _VECTOR, _DATA = numba.uint64, numba.types.CPointer(numba.float64), numba.types.voidptr
-with own_folder():
-    _copy = numba.cfunc(numba.int64(_SIZE, _SIZE, _VECTOR, _VECTOR, _DATA), cache=True)(_expand)
-
-
-@cache
-def _callback(kind: Any) -> Any:
-    """`_entry`, compiled for the numba type of a `Density`, which only an instance can tell."""
-    entry = types.FunctionType(_entry.__code__, globals() | {"_KIND": kind})
-    with own_folder():
-        signature = numba.int64(_SIZE, _VECTOR, _VECTOR, _VECTOR, _DATA)
-        return numba.cfunc(signature, cache=True)(entry)
+    low, high, softness = density.bounds
+    link_values = level_off(np.array(latent), low, high, softness)
+    arrays = positions, np.array(latent), link_values, np.array(means), covariance
+    return Run(*arrays, named(values), named(log_priors), statistics)

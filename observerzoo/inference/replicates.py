@@ -23,6 +23,5 @@ def replicates(
     (coded,) = workers.map(
         label, respond_at, [layout], [trials], [values], repeat(generator(stream))
     )
-    if any(is_density(simulator.responses) for simulator in layout.simulators.values()):
-        return coded.astype(np.float32)
-    return coded.astype(np.int16)
+    has_density = any(is_density(needs.responses) for needs, _ in trials.parts.values())
+    return coded.astype(np.float32 if has_density else np.int16)

@@ -87,7 +87,7 @@ class Graph:
         """Compile to machine code, which otherwise waits for the first call."""
         kinds = [numba.typeof(np.empty((2,) * x.ndim, x.dtype)) for x in self.inputs]
         function: Any = self.compiled()
-        function.compile(tuple(kinds))
+        function.compile((numba.types.Tuple(kinds),))
 
     def _equals(self, other: "Graph") -> bool:
         if len(self.outputs) != len(other.outputs) or len(self.inputs) != len(other.inputs):

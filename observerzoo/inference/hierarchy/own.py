@@ -27,7 +27,7 @@ def is_own(hierarchy: Hierarchy) -> bool:
 
 
 def describe_model(hierarchy: Hierarchy) -> dict[str, Any]:
-    """For the record. `own_hash` covers the model's expressions and all their numbers."""
+    """For the record. `model_hash` covers the model's expressions and all their numbers."""
     model = hierarchy.model
     others = [rv for rv in model.observed_RVs if rv is not hierarchy.response]
     outputs = [hierarchy.mean, *model.unobserved_RVs, *model.potentials, *others]
@@ -47,7 +47,7 @@ def describe_model(hierarchy: Hierarchy) -> dict[str, Any]:
     return {
         "own_variables": own_variables(hierarchy),
         "given": list(hierarchy.given),
-        "own_hash": digest.hexdigest(),
+        "model_hash": digest.hexdigest(),
     }
 
 

@@ -216,7 +216,7 @@ def test_limits(read, monkeypatch):
     monkeypatch.setattr(sources, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="limit of 2 rows"):
         read(PLAIN)
-    monkeypatch.setattr(sources, "MAX_BYTES", 10)
+    monkeypatch.setattr(sources.finding, "MAX_BYTES", 10)
     with pytest.raises(InputError, match="GB"):
         read(PLAIN)
 

@@ -175,8 +175,10 @@ def _most_answered(
     names = list(dict.fromkeys(names))
     if len(names) < 2 or not all(map(_KEYS.fullmatch, names)) or table.columns.has_duplicates:
         return usual or names
-    answers = {name: (~is_missing(table[name])).sum() for name in names}
-    fullest = [name for name in names if answers[name] > max(answers.values()) / 2]
+    # E-Prime repeats the key of a welcome screen on every row.
+    varied = [name for name in names if as_text(table[name]).nunique() > 1] or names
+    answers = {name: (~is_missing(table[name])).sum() for name in varied}
+    fullest = [name for name in varied if answers[name] > max(answers.values()) / 2]
     found = [name for name in fullest if name in usual] or _distinct(table, fullest) or names[:1]
     note = (
         f"Of the columns of keys {listing(names)}, the response was taken from "

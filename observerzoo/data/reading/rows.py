@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from observerzoo.data.cells import as_binary, as_labels, as_numbers, as_text, holds, is_missing
+from observerzoo.data.cells import (
+    as_binary,
+    as_labels,
+    as_levels,
+    as_numbers,
+    as_text,
+    holds,
+    is_missing,
+)
 from observerzoo.data.messages import column_option, counted, listing, option, quoted, refuse
 from observerzoo.data.reading.columns import Roles, joined, named, with_joined_labels
 from observerzoo.data.reading.options import Chosen, Options
@@ -136,6 +144,7 @@ def gather(
     if named_by_file:
         whose = "Each file is one subject" if len(tables) > 1 else "All trials are one subject's"
         notes.append(f"{whose}: no column names the subject.")
+    _drop_answers_sent_again(rows)
     if options.where:
         theirs = {name: rows.cells[role] for role, name in written.items()}
         wanted = selected(dict(rows.others.items()) | theirs | dict(rows.cells.items()), options)
@@ -201,6 +210,14 @@ def _wishes(options: Options) -> str:
 def _is_first_item(role: str, found: list[str]) -> bool:
     """`s1` alone is still an item of `s`, and a list that the user gave is not."""
     return bool(re.fullmatch(rf"{re.escape(role)}[ _]?[01]", found[0], re.IGNORECASE))
+
+
+def _drop_answers_sent_again(rows: Rows) -> None:
+    """The browser experiment names each answer, which may arrive in several files or results."""
+    if "answer_uuid" in rows.others:
+        uuid = rows.others["answer_uuid"]
+        again = rows.cells.assign(answer_uuid=uuid).apply(as_levels).duplicated().to_numpy()
+        rows.drop(again & ~is_missing(uuid), "row", " with an answer_uuid that was already read")
 
 
 def _note_columns(rows: Rows) -> None:

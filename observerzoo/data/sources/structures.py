@@ -19,7 +19,7 @@ type Found = Iterator[tuple[str, pd.DataFrame]]
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
 
-def read_matlab(path: Path, recognise: Recogniser) -> dict[str, pd.DataFrame]:
+def read_matlab(path: Path, file: str, recognise: Recogniser) -> dict[str, pd.DataFrame]:
     """The tables of a .mat file of any version, by names such as `data` and `study.trials`."""
     from pymatreader import read_mat
     from scipy.io.matlab import MatReadError
@@ -30,17 +30,17 @@ def read_matlab(path: Path, recognise: Recogniser) -> dict[str, pd.DataFrame]:
             variables = _plain(read_mat(path, ignore_fields=["#subsystem#"]))
         except MatReadError as error:
             raise ValueError(error) from error
-    tables = _Search(path, recognise).tables(variables)
+    tables = _Search(file, recognise).tables(variables)
     unread = any("string variables" in str(warning.message) for warning in objects)
     if unread or (objects and not tables):
         raise InputError(
-            f"{path} holds MATLAB objects, such as a table or a string, which only MATLAB can "
+            f"{file} holds MATLAB objects, such as a table or a string, which only MATLAB can "
             "read. Save it with writetable, or convert them with table2struct and cellstr."
         )
     return tables
 
 
-def read_json(path: Path, text: str, recognise: Recogniser) -> dict[str, pd.DataFrame]:
+def read_json(file: str, text: str, recognise: Recogniser) -> dict[str, pd.DataFrame]:
     """The tables of one JSON value or of many in a row, as JSON Lines and JATOS have them."""
     values, end, decoder = [], 0, json.JSONDecoder()
     while (end := _BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
@@ -49,7 +49,7 @@ def read_json(path: Path, text: str, recognise: Recogniser) -> dict[str, pd.Data
     if len(values) > 1 and all(map(_are_records, values)):
         # Each array may be another person's, so they stay marked.
         values = [r | {"jatos_result": i} for i, records in enumerate(values, 1) for r in records]
-    return _Search(path, recognise).tables(values[0] if len(values) == 1 else values)
+    return _Search(file, recognise).tables(values[0] if len(values) == 1 else values)
 
 
 def with_timeline_variables(table: pd.DataFrame) -> pd.DataFrame:
@@ -69,8 +69,8 @@ def with_timeline_variables(table: pd.DataFrame) -> pd.DataFrame:
 class _Search:
     """Tables are lists of records, fields of one length, matrices, and lists of any of these."""
 
-    def __init__(self, path: Path, recognise: Recogniser) -> None:
-        self.path, self.recognise = path, recognise
+    def __init__(self, file: str, recognise: Recogniser) -> None:
+        self.file, self.recognise = file, recognise
 
     def tables(self, value: object) -> dict[str, pd.DataFrame]:
         return dict(self._within(value, ""))
@@ -132,7 +132,7 @@ class _Search:
                 columns |= found
             elif answers and self.recognise(key):
                 raise InputError(
-                    f"{self.path}: {key!r} has {lengths[key]:,} values, but {answers[0]!r} has "
+                    f"{self.file}: {key!r} has {lengths[key]:,} values, but {answers[0]!r} has "
                     f"{count:,}. Give every column one value for each trial."
                 )
         named = sum(bool(self.recognise(key)) for key in vectors)

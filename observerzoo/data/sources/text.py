@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from itertools import islice
-from pathlib import Path
 
 import charset_normalizer
 import clevercsv
@@ -21,19 +20,19 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _BULKY = re.compile(r'(?<![^,;\t| \n])"[^"]*+(?:""[^"]*+)*+"|[^,;\t| \n"]{1000,}')
 
 
-def decoded(path: Path, content: bytes) -> bytes:
+def decoded(file: str, content: bytes) -> bytes:
     """As UTF-8, without a byte-order mark."""
     best = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
     if best is None:
-        raise InputError(f"{path} is not text. Save it as CSV (UTF-8), .xlsx or Parquet.")
+        raise InputError(f"{file} is not text. Save it as CSV (UTF-8), .xlsx or Parquet.")
     return best.output().removeprefix("\ufeff".encode())
 
 
-def read_delimited(path: Path, content: bytes, recognise: Recogniser) -> pd.DataFrame:
+def read_delimited(file: str, content: bytes, recognise: Recogniser) -> pd.DataFrame:
     """The table in UTF-8 text, whatever its separator."""
     if content.startswith(b"*** Header Start ***"):
         raise InputError(
-            f"{path} is E-Prime's log. Open the run in E-DataAid, and export it as tabbed text."
+            f"{file} is E-Prime's log. Open the run in E-DataAid, and export it as tabbed text."
         )
     stream = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
     # Only the shape of the first rows is needed, and `csv` refuses a cell over 131,072 characters.
@@ -41,7 +40,7 @@ def read_delimited(path: Path, content: bytes, recognise: Recogniser) -> pd.Data
     dialect = clevercsv.Detector().detect("\n".join(top)[:50_000], delimiters=list(",;\t| "))
     if dialect is None or not dialect.delimiter:
         raise InputError(
-            f"{path} has no clear separator between columns. Save it with commas, semicolons or "
+            f"{file} has no clear separator between columns. Save it with commas, semicolons or "
             "tabs, and with nothing but the table in it."
         )
     unended = content[max(content.rfind(b"\n"), content.rfind(b"\r")) + 1 :].decode()
@@ -63,11 +62,11 @@ def read_delimited(path: Path, content: bytes, recognise: Recogniser) -> pd.Data
     )
     grid = pd.concat(chunks, ignore_index=True).apply(_unprotected)
     header = max(header_row(grid, recognise), 1)
-    _check_widths(path, grid.iloc[header:], widths[header - 1], widths[header:])
+    _check_widths(file, grid.iloc[header:], widths[header - 1], widths[header:])
     return under_header(grid, recognise)
 
 
-def _check_widths(path: Path, grid: pd.DataFrame, width: int, widths: list[int]) -> None:
+def _check_widths(file: str, grid: pd.DataFrame, width: int, widths: list[int]) -> None:
     """Refuse rows whose cells have slipped from under their names, and a last row cut short.
 
     `widths` are those of the first rows, and then of the last line if it is unended.
@@ -75,13 +74,13 @@ def _check_widths(path: Path, grid: pd.DataFrame, width: int, widths: list[int])
     for column in grid.columns[width:]:
         if (beyond := as_text(grid[column]).ne("")).any():
             raise InputError(
-                f"{path}, row {beyond.idxmax() + 1}: there are more cells than the header's "
+                f"{file}, row {beyond.idxmax() + 1}: there are more cells than the header's "
                 f"{width}. Name every column, and put quotes around cells that contain the "
                 "separator."
             )
     if len(widths) > 2 and 1 < widths[-1] < min(filter(None, [*widths[:-1], width])):
         raise InputError(
-            f"{path}, row {grid.index[-1] + 1}: the file ends in the middle of a row, after "
+            f"{file}, row {grid.index[-1] + 1}: the file ends in the middle of a row, after "
             f"{widths[-1]} of {width} cells. Complete or delete that row."
         )
 

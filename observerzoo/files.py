@@ -44,6 +44,14 @@ def protect(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
+def protected(table: pd.DataFrame) -> pd.DataFrame:
+    """`protect` every name and cell."""
+    safe = table.rename(columns=protect)
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(protect)
+    return safe
+
+
 def unprotect(text: str) -> str:
     """Undo `protect`."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
@@ -54,10 +62,7 @@ def write_csv(table: pd.DataFrame, path: Path, overwrite: bool = True) -> None:
 
     Without `overwrite`, a file with other contents is left alone, and that is an error.
     """
-    safe = table.rename(columns=protect)
-    for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].map(protect)
     with replacing(path) as scratch:
-        safe.to_csv(scratch, index=False, lineterminator="\n")
+        protected(table).to_csv(scratch, index=False, lineterminator="\n")
         if not overwrite and path.exists() and not filecmp.cmp(path, scratch, shallow=False):
             raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")

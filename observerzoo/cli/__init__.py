@@ -13,6 +13,7 @@ from observerzoo.cli.check import check
 from observerzoo.cli.compare import compare
 from observerzoo.cli.demo import demo
 from observerzoo.cli.design import design
+from observerzoo.cli.experiment import experiment
 from observerzoo.cli.fit import fit
 from observerzoo.cli.models import models
 from observerzoo.cli.performance import performance
@@ -43,6 +44,7 @@ for command in (
     recover,
     performance,
     design,
+    experiment,
 ):
     app.command()(command)
 

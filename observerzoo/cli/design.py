@@ -9,9 +9,33 @@ import typer
 
 from observerzoo.errors import InputError
 
+_QUICK = {
+    "subjects": 1,
+    "rho": "0",
+    "blocks": 1,
+    "block_trials": 80,
+    "practice_trials": 6,
+    "demo_trials": 2,
+}
+
+
+def _quick_defaults(context: typer.Context, quick: bool) -> bool:
+    if quick:
+        context.default_map = _QUICK
+    return quick
+
 
 def design(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")],
+    quick: Annotated[
+        bool,
+        typer.Option(
+            "--quick",
+            callback=_quick_defaults,
+            is_eager=True,
+            help="Five minutes for one subject, at rho 0. Other options still apply.",
+        ),
+    ] = False,
     subjects: Annotated[int, typer.Option(help="The number of subjects.")] = 11,
     rho: Annotated[
         str, typer.Option(metavar="LIST", help="The distractors' correlation in each session.")
@@ -34,11 +58,12 @@ def design(
         bool, typer.Option("--overwrite", help="Replace a different schedule in DIR.")
     ] = False,
 ) -> None:
-    """Write an experiment to run in PsychoPy or jsPsych; by default the dissertation's."""
+    """Write an experiment to run in a browser or PsychoPy; by default the dissertation's."""
     from rich.console import Console
     from rich.progress import track
 
     from observerzoo.data import make_schedule, write_schedule
+    from observerzoo.experiment.site import command_line
 
     schedule = make_schedule(
         subjects=subjects,
@@ -68,9 +93,9 @@ def design(
         f"Sessions (rho, sigma_s): {sessions}.\n"
         f"Each subject has {(first['practice'] == 0).sum():,} test trials and "
         f"{first['practice'].sum():,} for practice.\n"
-        f"PsychoPy: {paths[0]}{f' to {paths[-1].name}' if len(paths) > 1 else ''}\n"
-        f"jsPsych: {out / 'jspsych'}\n"
-        'Add a response column (1 for "present"), and `observerzoo fit` reads the file or folder.'
+        f"Schedules: {paths[0]}{f' to {paths[-1].name}' if len(paths) > 1 else ''}, for PsychoPy, "
+        f"and the same in {out / 'jspsych'}, for jsPsych.\n"
+        f"Run it in the browser with: {command_line('experiment', out)}"
     )
 
 

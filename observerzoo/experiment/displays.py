@@ -9,9 +9,9 @@ from PIL import Image, ImageDraw
 
 from observerzoo.experiment.schedule import GABOR_SD
 
-_CYCLES_PER_DEGREE = 2.67
-_REACH = 4 * GABOR_SD  # Beyond this a patch is fainter than one grey level.
-_GREY = 128
+CYCLES_PER_DEGREE = 2.67
+REACH = 4 * GABOR_SD  # Beyond this a patch is fainter than one grey level.
+GREY = 128
 
 
 def gabor(x: NDArray[np.float64], y: NDArray[np.float64], tilt: float) -> NDArray[np.float64]:
@@ -21,7 +21,7 @@ def gabor(x: NDArray[np.float64], y: NDArray[np.float64], tilt: float) -> NDArra
     """
     across = x * np.cos(np.radians(tilt)) - y * np.sin(np.radians(tilt))
     envelope = np.exp(-(x**2 + y**2) / (2 * GABOR_SD**2))
-    return envelope * np.cos(2 * np.pi * _CYCLES_PER_DEGREE * across)
+    return envelope * np.cos(2 * np.pi * CYCLES_PER_DEGREE * across)
 
 
 def draw_display(
@@ -31,15 +31,15 @@ def draw_display(
     numbers = [i for i in range(1, len(trial)) if np.isfinite(trial.get(f"s{i}", np.nan))]
     items = [(trial[f"x{i}"], trial[f"y{i}"], trial[f"s{i}"]) for i in numbers]
     # Whole degrees, so that rounding of the places does not change the size from trial to trial.
-    extent = np.ceil(round(np.hypot(*items[0][:2]), 1) + _REACH)
+    extent = np.ceil(round(np.hypot(*items[0][:2]), 1) + REACH)
     centre = round(extent * pixels_per_degree)
     degrees = (np.arange(2 * centre) + 0.5 - centre) / pixels_per_degree
     contrast = np.zeros((len(degrees), len(degrees)))
     for x, y, tilt in items:
-        columns, rows = np.abs(degrees - x) < _REACH, np.abs(-degrees - y) < _REACH
+        columns, rows = np.abs(degrees - x) < REACH, np.abs(-degrees - y) < REACH
         patch = gabor(degrees[columns] - x, -degrees[rows, None] - y, tilt)
         contrast[np.ix_(rows, columns)] += patch
-    image = Image.fromarray(np.rint(_GREY + 127 * contrast).clip(0, 255).astype(np.uint8))
+    image = Image.fromarray(np.rint(GREY + 127 * contrast).clip(0, 255).astype(np.uint8))
     image = image.convert("RGB") if mark_targets else image
 
     pen = ImageDraw.Draw(image)

@@ -11,7 +11,9 @@ from observerzoo.data.messages import listing, option
 from observerzoo.errors import InputError
 from observerzoo.files import replacing, write_csv
 
-_IMAGE_COLUMNS = ["image_file", "review_image_file", "pixels_per_degree"]
+SCHEDULE_FILES = "subject_[0-9]*.csv"
+RESPONSES = "responses"  # The folder, beside the schedules, in which the server saves.
+IMAGE_COLUMNS = ["image_file", "review_image_file", "pixels_per_degree"]
 
 
 def write_schedule(
@@ -26,7 +28,7 @@ def write_schedule(
     """Write each subject's trials as CSV, and as JSON under `jspsych/`. Return the CSV paths.
 
     A different schedule in `folder` is replaced only with `overwrite`, and a file that has gained
-    columns, such as responses, never. `track` wraps the trials to be drawn, to show progress.
+    columns or has been run, never. `track` wraps the trials to be drawn, to show progress.
     """
     folder = Path(folder)
     if images and not 10 <= pixels_per_degree <= 200:
@@ -82,11 +84,11 @@ def _write_images(trials: Iterable[dict[str, Any]], folder: Path) -> None:
 def _in_the_way(folder: Path, files: dict[Path, pd.DataFrame], overwrite: bool) -> list[Path]:
     """The existing schedules that differ from those wanted, once it is safe to remove them."""
     different = []
-    for path in sorted(folder.glob("subject_[0-9]*.csv")):
+    for path in sorted(folder.glob(SCHEDULE_FILES)):
         old = _cells(path.read_text("utf-8", errors="replace"))
         if (
             old is None
-            or old.columns[-1] not in ("break_ms", _IMAGE_COLUMNS[-1])
+            or old.columns[-1] not in ("break_ms", IMAGE_COLUMNS[-1])
             or "response" in old
         ):
             raise InputError(
@@ -95,6 +97,11 @@ def _in_the_way(folder: Path, files: dict[Path, pd.DataFrame], overwrite: bool) 
             )
         new = _cells(files[path].to_csv(index=False)) if path in files else None
         if new is None or not _same(old, new):
+            if (folder / RESPONSES / path.name).exists():
+                raise InputError(
+                    f"{path} has been run, and has answers in {folder / RESPONSES}, so it is never "
+                    "overwritten. Move them away, or write to another folder."
+                )
             different.append(path)
     if different and not overwrite:
         raise InputError(
@@ -114,5 +121,5 @@ def _cells(text: str) -> pd.DataFrame | None:
 def _same(old: pd.DataFrame, new: pd.DataFrame) -> bool:
     """Asking for images later, or no longer asking, does not make it another schedule."""
     if ("image_file" in old) != ("image_file" in new):
-        old, new = (table.drop(columns=_IMAGE_COLUMNS, errors="ignore") for table in (old, new))
+        old, new = (table.drop(columns=IMAGE_COLUMNS, errors="ignore") for table in (old, new))
     return old.equals(new)

@@ -28,6 +28,8 @@ def check_assembly(rows: Rows, tolerated: float = 0) -> None:
 
     Copies get only a warning if they are no more than the share `tolerated` of any subject's rows.
     """
+    if "answer_uuid" in rows.others:
+        _doubt_second_runs(rows)
     if runs := list(_copied_runs(rows)):
         copied = np.zeros(len(rows), bool)
         for start, end, _ in runs:
@@ -65,6 +67,21 @@ def warn_of_pooling(rows: Rows) -> None:
                     f"Choose with --where {name}=VALUE (in Python, where=).",
                     binding=False,
                 )
+
+
+def _doubt_second_runs(rows: Rows) -> None:
+    """The browser experiment names each answer, so a trial with two names was run twice."""
+    named = as_labels(rows.others["answer_uuid"]).to_numpy() != ""
+    planned = rows.others.filter(regex=r"^(trial_number|rho|[sxy]\d+)$")
+    trials = pd.concat([rows.cells.drop(columns=_ANSWERS, errors="ignore"), planned], axis=1)
+    twice = named & pd.Series(_codes(trials)).duplicated().to_numpy()
+    if "trial_number" in trials and twice.any():
+        file, row = trials.index[twice][0]
+        rows.doubt(
+            f"Subject {listing(as_labels(trials['subject'][twice]).unique())} ran the same "
+            f"schedule more than once, from {file}, row {row}. If these were "
+            "different people, give each a label of their own."
+        )
 
 
 def _subject_columns(rows: Rows) -> Iterator[str]:

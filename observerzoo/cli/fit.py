@@ -76,7 +76,7 @@ def _posterior_row(fit: Any) -> dict[str, Any]:
         "R-hat": f"{found['r_hat']:.3f}",
         "bulk ESS": f"{found['ess_bulk']:.0f}",
         "divergences": found["divergences"],
-        "table error": f"{found['table_error']:.2f}",
+        "surrogate error": f"{found['surrogate_error']:.2f}",
     }
 
 

@@ -15,6 +15,7 @@ from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
 from observerzoo.results.fits import Fit, Result, as_result
 from observerzoo.results.folder import natural_key, saved_paths
+from observerzoo.results.matching import is_comparable
 from observerzoo.results.netcdf import opened
 
 NATS = {
@@ -42,7 +43,7 @@ MONTE_CARLO = {
 class Scores:
     """One result, without its draws.
 
-    `pointwise` has a row for each trial, in an order that every fit of the same data shares.
+    `pointwise` has a row for each trial, in an order that the fits gathered together share.
     `trials` keeps the fit's own order and columns, which a refit needs.
     """
 
@@ -82,7 +83,7 @@ def gather(sources: Iterable[Any]) -> list[Scores]:
         raise InputError("There is nothing to compare. Give a folder of results, or some fits.")
     seen: dict[str, list[Scores]] = {}
     for one in found:
-        if one.record["data"] != found[0].record["data"]:
+        if not is_comparable(one.trials, found[0].trials):
             raise InputError(
                 f"{found[0].origin} and {one.origin} are fits of different data "
                 f"({_contrast(found[0].trials, one.trials)}), so they cannot be compared. "
@@ -90,9 +91,16 @@ def gather(sources: Iterable[Any]) -> list[Scores]:
             )
         for other in seen.setdefault(one.name, []):
             _check_namesakes(other, one)
-        seen[one.name].append(one)
+        seen[one.name].append(_in_order_of(found[0].trials, one))
     names = pd.Index(seen).sort_values(key=natural_key)
     return [_with_evidence_total(one, seen[name]) for name in names for one in seen[name]]
+
+
+def _in_order_of(trials: Trials, one: Scores) -> Scores:
+    if one.pointwise is None:
+        return one
+    ordered = one.pointwise.iloc[trials.matching(one.trials)]
+    return replace(one, pointwise=ordered.reset_index(drop=True))
 
 
 def _with_evidence_total(one: Scores, namesakes: Sequence[Scores]) -> Scores:
@@ -120,6 +128,8 @@ def doubtful_evidence(scores: Sequence[Scores]) -> dict[str, list[str]]:
 
 
 def _contrast(first: Trials, second: Trials) -> str:
+    if first.matching(second) is not None:
+        return "one takes the responses as labels, and the other as measurements with a density"
     if repr(first) != repr(second):
         return f"the first has {first!r}; the second has {second!r}"
     changed = np.isin(first.row_hashes, second.row_hashes, invert=True).sum()
@@ -199,7 +209,6 @@ def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]
     limit = min(1 - 1 / np.log10(draws.sizes["chain"] * draws.sizes["draw"]), 0.7)
     pointwise["harmless"] = _nearly_even(draws, ~(pointwise["pareto_k"].to_numpy() <= limit))
     pointwise["subject"] = fit.trials.table["subject"].to_numpy()
-    pointwise = pointwise.iloc[np.argsort(fit.trials.row_hashes)].reset_index(drop=True)
     alone = fit.trace["subjects"].to_dataset()[["log_evidence", "log_evidence_se"]].to_dataframe()
     subjects = alone.set_axis(["subject_evidence", "subject_evidence_se"], axis=1)
     totals = {

@@ -50,7 +50,7 @@ def fit_hierarchy(
     log_likelihood = joined("log_likelihood").reshape(chains, -1, len(trials))
     statistics = {_STATISTICS.get(k, k): (tuple(index), v) for k, v in run.statistics.items()}
     subjects = {
-        "table_error": ("subject", [check.error for check in sampled.checks]),
+        "surrogate_error": ("subject", [check.error for check in sampled.checks]),
         "log_evidence": ("subject", [estimate.value for estimate, _ in alone]),
         "log_evidence_se": ("subject", [estimate.error for estimate, _ in alone]),
         "contraction": (("subject", "value"), [contraction for _, contraction in alone]),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from observerzoo.likelihood.direct import effort, observed, simulate, unbiased_log
 from observerzoo.likelihood.placement import survey_draws
 from observerzoo.likelihood.table import Table
-from observerzoo.results.limits import MAX_TABLE_ERROR
+from observerzoo.results.limits import MAX_SURROGATE_ERROR
 
 type Array = NDArray[np.float64]
 
@@ -104,6 +104,6 @@ def check_table(
                 own.append(observed(cell, np.concatenate(parts)))
         check = Check(link_values, tabulated, [np.array(own) for own in replicates])
         variance, uncertainty = check.variance
-        if not variance - 2 * uncertainty < MAX_TABLE_ERROR**2 < variance + uncertainty:
+        if not variance - 2 * uncertainty < MAX_SURROGATE_ERROR**2 < variance + uncertainty:
             break
     return check

@@ -14,15 +14,10 @@ from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.zoo import observer, observers
 from observerzoo.parallel.workers import Workers
-from observerzoo.results.fits import load
-from observerzoo.results.folder import (
-    is_finished,
-    locked,
-    result_path,
-    set_aside_if_damaged,
-    store,
-)
+from observerzoo.results.fits import Result, load
+from observerzoo.results.folder import Folder
 from observerzoo.results.record import describe_analysis
+from observerzoo.results.tree import result_tree
 
 METHODS = {"nuts": fit_hierarchy, "mle": fit_subjects}
 
@@ -58,25 +53,27 @@ def fit_all(
     """
     if method not in METHODS:
         raise InputError(f"The method is {method!r}; use {' or '.join(METHODS)}.")
-    trials, folder = read_trials(trials), None if out is None else Path(out)
+    trials = read_trials(trials)
     if "response" not in trials.table or trials.table["response"].isna().any():
         raise InputError("Fitting needs a response on every trial. Read the data with read_trials.")
     chosen = observers(models, as_published=as_published)
     layouts = {one.name: Layout.of(one, trials) for one in chosen}
     records = {name: describe_analysis(one, trials, method, seed) for name, one in layouts.items()}
     workers = Workers(scheduler, cores, progress)
-    done = _finished(folder, records, overwrite, workers) if folder else []
+    folder = None if out is None else Folder(Path(out), overwrite, workers.say)
+    planned = (Result(result_tree(layouts[name], trials, records[name], {})) for name in layouts)
+    done = folder.prepare(planned) if folder else {}
     turn = count(1)
 
     def job(name: str) -> Any:
         verdict, start = "failed", time.monotonic()
         try:
-            if folder and name in done:
-                result = load(result_path(folder, name, method), layouts[name].observer.rule)
+            if name in done:
+                result = load(done[name], layouts[name].observer.rule)
             else:
                 result = METHODS[method](layouts[name], trials, seed, workers)
             if folder:
-                store(folder, result, overwrite)
+                folder.store(result)
             seconds = time.monotonic() - start
             verdict = "already fitted" if name in done else f"fitted in {seconds:.0f} s"
             return result
@@ -91,15 +88,3 @@ def fit_all(
     if errors:
         raise FitFailure(errors, {name: x for name, x in outcomes.items() if name not in errors})
     return outcomes
-
-
-def _finished(
-    folder: Path, records: dict[str, Any], overwrite: bool, workers: Workers
-) -> list[str]:
-    """Those already saved. A folder that cannot take the others is refused before any work."""
-    with locked(folder):
-        for name, record in records.items():
-            path = result_path(folder, name, record["method"])
-            if path.exists() and (moved := set_aside_if_damaged(path)):
-                workers.say(f"{path} was damaged. It is kept as {moved.name}, and fitted again.")
-        return [name for name in records if is_finished(folder, records[name], overwrite)]

@@ -61,11 +61,12 @@ class Run:
         r_hat = float(array_stats.rhat(values).max())
         bulk = float(array_stats.ess(values, method="bulk").min())
         divergences = int(self.statistics["diverging"].sum())
-        mixed = r_hat <= MAX_R_HAT and bulk >= MIN_ESS
+        tail = float(array_stats.ess(values, method="tail", prob=(0.05, 0.95)).min())
+        mixed = r_hat <= MAX_R_HAT and min(bulk, tail) >= MIN_ESS
         return {
             "r_hat": r_hat,
             "ess_bulk": bulk,
-            "ess_tail": float(array_stats.ess(values, method="tail", prob=(0.05, 0.95)).min()),
+            "ess_tail": tail,
             "divergences": divergences,
             "mixed": mixed,
             "converged": mixed and divergences == 0,

@@ -20,7 +20,7 @@ from observerzoo.likelihood.table import Table
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
 from observerzoo.parallel.workers import Workers
-from observerzoo.results.limits import MAX_TABLE_ERROR
+from observerzoo.results.limits import MAX_SURROGATE_ERROR
 
 type Array = NDArray[np.float64]
 
@@ -87,7 +87,7 @@ def settle(
         made = workers.map(label, check_table, unchecked, points, repeat(("check", stream)))
         checks.update(zip(map(_version, unchecked), made, strict=True))
         own = [checks[_version(table)] for table in tables]
-        rough = [i for i, check in enumerate(own) if check.error > MAX_TABLE_ERROR]
+        rough = [i for i, check in enumerate(own) if check.error > MAX_SURROGATE_ERROR]
         if quick or not rough or refinements == MOST_REFINEMENTS:
             break
         arguments = [[column[i] for i in rough] for column in (tables, own, link_values)]
@@ -97,7 +97,10 @@ def settle(
             tables[i] = table
         posterior = _adapted(posterior, run, tables, workers)
         effort = replace(FIRST, careful=diagnostics["sampler"] == "walnuts")
-    diagnostics |= {"table_error": max(check.error for check in own), "refinements": refinements}
+    diagnostics |= {
+        "surrogate_error": max(check.error for check in own),
+        "refinements": refinements,
+    }
     return Sampled(posterior, run, alone, own, diagnostics)
 
 

@@ -88,14 +88,14 @@ def methods(
 
 def _hierarchical(records: list[dict[str, Any]]) -> list[str]:
     sizes = [record["sizes"] for record in records]
-    worst = max(record["diagnostics"]["table_error"] for record in records)
+    worst = max(record["diagnostics"]["surrogate_error"] for record in records)
     passed = sum(not limits.problems(record["diagnostics"]) for record in records)
     exact = all(record["observer"]["precision"] == "none" for record in records)
     source, check = ("computed", "the closed form") if exact else ("simulated", "direct simulation")
     table = (
         f"Likelihoods were {source} on a grid and interpolated. Against {check} at posterior "
         f"draws, the interpolation's error had an SD of at most {np.ceil(100 * worst) / 100:.2f} "
-        f"nats a subject (limit {limits.MAX_TABLE_ERROR})."
+        f"nats a subject (limit {limits.MAX_SURROGATE_ERROR})."
     )
     careful = sum(record["diagnostics"].get("sampler") == "walnuts" for record in records)
     instead = (

@@ -61,7 +61,7 @@ def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
         drawn |= {plot.__name__: plot(fit) for plot in plots}
         tables |= {"posterior": posterior_table(fit), "diagnostics": _diagnostics(fit)}
         tables["contrasts"] = fit.contrasts()
-        records.append(fit.record | {"sizes": dict(fit.trace["posterior"].sizes)})
+        records.append(fit.record | {"sizes": dict(fit.draws.sizes)})
     if maximum:
         tables["maximum_likelihood"] = maximum.table.drop(columns="model")
         tables["maximum_likelihood_parameters"] = maximum.parameters.drop(columns="model")
@@ -79,7 +79,7 @@ def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
 
 
 def _diagnostics(fit: Fit) -> pd.DataFrame:
-    shown = ("r_hat", "ess_bulk", "ess_tail", "divergences", "table_error")
+    shown = ("r_hat", "ess_bulk", "ess_tail", "divergences", "surrogate_error")
     row = {"trusted": fit.trusted, **{name: fit.diagnostics[name] for name in shown}}
     return pd.DataFrame([row | {"largest_pareto_k": float(fit.trace["loo"]["pareto_k"].max())}])
 

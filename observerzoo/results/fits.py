@@ -24,6 +24,7 @@ from observerzoo.models.records import from_record
 from observerzoo.models.rule import Rule
 from observerzoo.models.zoo import ZOO
 from observerzoo.results import limits
+from observerzoo.results.matching import what_differs
 from observerzoo.results.netcdf import opened, read_tree, write_tree
 from observerzoo.results.summaries import Summaries, Whose
 from observerzoo.results.tree import saved_trials
@@ -89,13 +90,23 @@ class Result:
         patterns = {name: layout.pattern(name) for name in layout.entries}
         return layout.observer.rule.name, layout.observer.precision, patterns
 
+    def differs_from(self, other: "Result") -> str:
+        """How the data, labels, model or method of two analyses differ; empty if they do not."""
+        return what_differs((self.record, self.trials), (other.record, other.trials))
+
     def save(self, path: str | Path, overwrite: bool = False) -> None:
         """Write NetCDF, whole or not at all."""
         path = Path(path)
-        if path.exists() and not overwrite and not holds(path, self.record["analysis"]):
-            raise InputError(
-                f"{path} holds a different analysis. Pass overwrite=True to replace it."
-            )
+        if path.exists() and not overwrite:
+            try:
+                with opened(path) as saved:
+                    how = Result(saved).differs_from(self)
+            except InputError:
+                how = "it cannot be read"
+            if how:
+                raise InputError(
+                    f"{path} holds a different analysis ({how}). Pass overwrite=True to replace it."
+                )
         write_tree(self.trace, path)
 
     def predict(self, trials: Any, *, seed: int = 0, return_error: bool = False) -> Any:
@@ -191,13 +202,25 @@ class Fit(Result):
 
     @property
     def diagnostics(self) -> dict[str, Any]:
-        """The worst r_hat, ess_bulk, ess_tail and table_error, the divergences, and `converged`."""
-        return self.record["diagnostics"]
+        """The worst r_hat, ess_bulk, ess_tail and surrogate_error, divergences and `converged`."""
+        found = self.record["diagnostics"]
+        return found | {"converged": limits.chains_converged(found)}
+
+    @property
+    def draws(self) -> xr.Dataset:
+        """Every posterior draw, which summaries rest on. `trace["posterior"]` may hold fewer."""
+        return self.trace["all_draws" if "all_draws" in self.trace else "posterior"].to_dataset()
+
+    @property
+    def sampler_statistics(self) -> xr.Dataset:
+        """Such as `diverging` and `energy`, for each of `draws`."""
+        group = "all_sample_stats" if "all_sample_stats" in self.trace else "sample_stats"
+        return self.trace[group].to_dataset()
 
     @property
     def problems(self) -> list[str]:
         """Why this fit cannot be trusted, and what to do; empty if it can."""
-        return limits.problems(self.diagnostics)
+        return limits.problems(self.diagnostics | {k: self.record[k] for k in limits.ESTIMATES})
 
     @property
     def trusted(self) -> bool:
@@ -222,7 +245,7 @@ class Fit(Result):
     def summaries(self) -> Summaries:
         effects = self.layout.effects
         return Summaries(
-            self.trace["posterior"].to_dataset(),
+            self.draws,
             self.layout.parameters,
             self.record["priors"],
             [f"{name}_by_{column}" for name, columns in effects.items() for column in columns],
@@ -285,7 +308,7 @@ class Fit(Result):
             + ("converged." if self.trusted else "NOT TO BE TRUSTED."),
             f"R-hat ≤ {d['r_hat']:.3f}, bulk ESS ≥ {d['ess_bulk']:.0f}, tail ESS ≥ "
             f"{d['ess_tail']:.0f}, {d['divergences']} divergences; "
-            f"table error ≤ {d['table_error']:.2f} nats a subject.",
+            f"surrogate error ≤ {d['surrogate_error']:.2f} nats a subject.",
             *self.problems,
             *self.record["notes"],
         ]
@@ -301,7 +324,7 @@ class Fit(Result):
 
     def thinned(self, count: int) -> xr.Dataset:
         """That many evenly spaced posterior draws, along `point`."""
-        draws = self.trace["posterior"].to_dataset().stack(point=("chain", "draw"))
+        draws = self.draws.stack(point=("chain", "draw"))
         return draws.isel(point=np.arange(count) * draws.sizes["point"] // count)
 
     def _points(self) -> xr.Dataset:
@@ -383,10 +406,3 @@ def read_record(path: Path) -> dict[str, Any]:
     """A saved result's description, without its arrays."""
     with opened(path) as tree:
         return Result(tree).record
-
-
-def holds(path: Path, analysis: str) -> bool:
-    try:
-        return read_record(path)["analysis"] == analysis
-    except InputError:
-        return False

@@ -24,5 +24,7 @@ def upgrade(tree: xr.DataTree) -> xr.DataTree:
 def _from_format_1(record: dict[str, Any], tree: xr.DataTree) -> None:
     record["method_version"] = 1
     if record["method"] == "nuts":
-        subjects = tree["subjects"].to_dataset()
-        tree["subjects/evidence_trusted"] = subjects["log_evidence_se"] < _MAX_EVIDENCE_ERROR
+        record["diagnostics"]["surrogate_error"] = record["diagnostics"].pop("table_error")
+        subjects = tree["subjects"].to_dataset().rename(table_error="surrogate_error")
+        trusted = subjects["log_evidence_se"] < _MAX_EVIDENCE_ERROR
+        tree["subjects"] = subjects.assign(evidence_trusted=trusted)

@@ -18,16 +18,17 @@ from observerzoo.errors import InputError
 from observerzoo.files import replacing
 from observerzoo.results.migration import FORMAT, upgrade
 
+_HDF5 = b"\x89HDF\r\n\x1a\n"
 _MARK = b"\nobserverzoo CRC-32 "
 _SUPERBLOCK = 48
 """The first bytes, where HDF5 notes that a program has the file open."""
 
 
-class UnreadableError(InputError):
-    """The bytes of a file could be read, but they are not a whole result."""
+class DamagedError(InputError):
+    """An HDF5 file that was cut short or corrupted."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} is damaged, or not a result of observerzoo.")
+        super().__init__(f"{path} is damaged. Fit it again, or restore a copy.")
 
 
 def write_tree(tree: xr.DataTree, path: Path) -> None:
@@ -63,22 +64,27 @@ def opened(path: Path) -> Iterator[xr.DataTree]:
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     # Given bytes, HDF5 takes no lock, so another program's lock does not stop it.
-    if _is_altered(content := path.read_bytes()):
-        raise UnreadableError(path)
+    content, foreign = path.read_bytes(), InputError(f"{path} is not a result of observerzoo.")
+    if _is_altered(content):
+        raise DamagedError(path)
+    if not _HDF5.startswith(content[: len(_HDF5)]):
+        raise foreign
     with ExitStack() as stack:
         try:
             tree = stack.enter_context(xr.open_datatree(BytesIO(content), engine="h5netcdf"))
-            written = json.loads(tree.attrs["observerzoo"])["format"]
+            record = json.loads(tree.attrs.get("observerzoo", "{}"))
         except MemoryError:
             raise
         except Exception as error:
-            raise UnreadableError(path) from error
-        if written > FORMAT:
+            raise DamagedError(path) from error
+        if "format" not in record:
+            raise foreign
+        if record["format"] > FORMAT:
             raise InputError(f"{path} was written by a newer observerzoo. Upgrade to open it.")
         try:
             yield upgrade(tree)
         except OSError as error:
-            raise UnreadableError(path) from error
+            raise DamagedError(path) from error
 
 
 def read_tree(path: Path) -> xr.DataTree:

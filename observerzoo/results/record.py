@@ -17,6 +17,9 @@ from observerzoo.models.records import is_built_in, to_record
 from observerzoo.models.zoo import DISSERTATION
 from observerzoo.results.migration import FORMAT
 
+type Record = dict[str, Any]
+"""What JSON can hold."""
+
 METHOD = 2
 """Raise this with any change to the engine or the zoo that changes a result's numbers."""
 

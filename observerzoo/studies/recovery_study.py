@@ -30,7 +30,7 @@ type Array = NDArray[np.float64]
 INTERVAL = 0.9
 _BATCH_BYTES, _MOST_IN_BATCH = 1e9, 128
 _RANK_SIMULATIONS = 1024
-_DIAGNOSTICS = ("r_hat", "ess_bulk", "divergences", "table_error")
+_DIAGNOSTICS = ("r_hat", "ess_bulk", "divergences", "surrogate_error")
 
 
 @dataclass(frozen=True, eq=False)

@@ -152,7 +152,7 @@ def test_one_subject_gives_no_claim_about_people(fits, study):
         oz.compare(one, leave_subject_out=True)
 
 
-@pytest.mark.parametrize("fault", [{"converged": False}, {"table_error": 0.4}])
+@pytest.mark.parametrize("fault", [{"ess_tail": 176}, {"surrogate_error": 0.4}])
 def test_an_untrusted_fit_gets_no_bayes_factor(fits, maxima, fault):
     bad = changed(fits["VP4"], diagnostics=fits["VP4"].diagnostics | fault)
     comparison = oz.compare(fits | {"VP4": bad}, maxima)

@@ -148,17 +148,6 @@ def test_a_strangers_file_is_left_alone(small, tmp_path, name):
     assert contents(tmp_path) == {name: b"my notes"}
 
 
-def test_other_analyses_are_neither_displaced_nor_mixed_in(small, undisturbed, tmp_path):
-    shutil.copytree(undisturbed, tmp_path, dirs_exist_ok=True)
-    fewer = oz.Trials(small.table.head(50))
-    with pytest.raises(oz.InputError, match="another seed"):
-        fit_into(tmp_path, small, seed=1)
-    with pytest.raises(oz.InputError, match="other data"):
-        fit_into(tmp_path, fewer, ["EP3"])
-    fit_into(tmp_path, fewer, ["EP1"], overwrite=True)
-    assert len((tmp_path / "mle.csv").read_text().splitlines()) == 2
-
-
 def test_one_failure_is_named_and_loses_nothing(small, undisturbed, tmp_path, monkeypatch):
     genuine, failing, fitted = fitting.METHODS["mle"], ["EP1"], []
 

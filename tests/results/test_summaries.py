@@ -94,6 +94,36 @@ def test_an_interval_that_reaches_a_bound_is_marked(search, beyond, marked, side
     assert ("] on a bound" in repr(fit)) == ("mean_precision of subjects 2." in repr(fit)) == marked
 
 
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ({"ess_tail": 176}, "tail ESS is under 400"),
+        ({"ess_bulk": np.nan}, "bulk ESS"),
+        ({"r_hat": np.nan}, "R-hat is not"),
+        ({"divergences": 1}, "--target-accept"),
+        ({"surrogate_error": np.nan}, "surrogate's error"),
+        ({"surrogate_error": 0.26}, "surrogate's error"),
+        ({"log_evidence_se": np.nan}, "the evidence's error"),
+        ({"elpd_loo_mcse": np.inf}, "LOO's error"),
+    ],
+)
+def test_a_failed_or_missing_diagnostic_ends_the_trust(search, fault, words):
+    fit = changed(search, diagnostics=search.diagnostics | fault, **fault)
+    assert (search.trusted, fit.trusted) == (True, False)
+    assert "NOT TO BE TRUSTED" in repr(fit)
+    assert words in repr(fit)
+    assert oz.compare(fit).ranking["log_evidence"].isna().all()
+
+
+def test_summaries_rest_on_all_draws_where_the_posterior_is_thinned(search):
+    thinned = with_group(search, "posterior", lambda draws: draws.isel(draw=[0, 9]))
+    assert not thinned.summary().equals(search.summary())
+    thinned = changed(thinned)
+    thinned.trace["all_draws"] = search.draws
+    assert repr(thinned) == repr(search)
+    assert thinned.summary(by_subject=True).equals(search.summary(by_subject=True))
+
+
 def test_the_observer_prints_the_priors_that_were_used(search):
     def narrower(group):
         return group.assign(sigma_s=group["sigma_s"] / 3) if "sigma_s" in group else group

@@ -82,7 +82,7 @@ def overview(comparison: Comparison, fit: Fit) -> Figure:
     draw_standing(left, "log_evidence", table, list(table.index))
     left.set(xlabel="log Bayes factor against it (nats)", title="Evidence")
     left.tick_params(axis="y", labelsize="small")
-    posterior = fit.trace["posterior"].to_dataset()
+    posterior = fit.draws
     shown = {"assumed_correlation": "belief", "mean_precision": "precision"}
     for axes, (name, title) in zip(right, shown.items(), strict=True):
         _against_truth(axes, fit, name, posterior[name].mean(("chain", "draw")).to_pandas())

@@ -116,7 +116,7 @@ def _side_by_side(found: dict[str, pd.DataFrame], models: list[str]) -> pd.DataF
 
 def _trade_off(fit: Fit) -> float:
     """The median over subjects of the posterior correlation of log J̄ and log τ."""
-    draws = fit.trace["posterior"].to_dataset().stack(sample=("chain", "draw"))
+    draws = fit.draws.stack(sample=("chain", "draw"))
     precision = np.log(draws["mean_precision"].transpose("subject", "condition", ...).values)
     scale = np.log(draws["precision_scale"].transpose("subject", ...).values)
     pairs = zip(precision.mean(1), scale, strict=True)

@@ -31,7 +31,7 @@ def ranks(fit: Fit) -> Figure:
     """Each chain's rank distribution less the uniform one; mixed chains stay within the band."""
     visuals = {"ecdf_lines": {"width": 0.8}, "remove_axis": False}
     # The band holds for independent draws, so keep no more than the effective number.
-    sizes = fit.trace["posterior"].sizes
+    sizes = fit.draws.sizes
     effective = np.fmin(fit.diagnostics["ess_bulk"], fit.diagnostics["ess_tail"]) / sizes["chain"]
     step = int(np.ceil(sizes["draw"] / np.clip(np.nan_to_num(effective), 50, 200)))
     options = {"method": "envelope", "envelope_prob": 0.99, "thin": False}
@@ -48,15 +48,13 @@ def _by_variable(
     variables = leading_variables(fit)[:_MOST_PANELS]
     figure, axes = style.panels(len(variables), height=1.45, sharex=True)
     # One variable along a dimension is several times faster in ArviZ than many variables.
-    sample = {name: fit.trace["posterior"][name].to_numpy() for name in ("chain", "draw")}
+    sample = {name: fit.draws[name].to_numpy() for name in ("chain", "draw")}
     draws = xr.DataArray([one.draws for one in variables], {"panel": range(len(axes)), **sample})
     posterior = draws.to_dataset(name="value")
     colours = [style.pen(chain)["color"] for chain in range(draws.sizes["chain"])]
     aesthetics = {"aes": {"color": ["chain"], "overlay": ["chain"]}, "color": colours}
     collection = _collection(posterior, axes, "panel", range(len(axes)), **aesthetics)
-    tree = xr.DataTree.from_dict(
-        {"posterior": posterior, "sample_stats": fit.trace["sample_stats"]}
-    )
+    tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": fit.sampler_statistics})
     visuals |= {"title": False, "xlabel": False}
     plot(tree, plot_collection=collection, backend="matplotlib", visuals=visuals, **options)
     for one, variable in zip(axes, variables, strict=True):
@@ -82,17 +80,18 @@ def energy(fit: Fit) -> Figure:
     colours = {"aes": {"color": ["energy"]}, "color": list(style.COLOURS[:2])}
     collection = _collection(data, axes, "column", ["bfmi", "energy"], **colours)
     visuals: Any = {"legend": False, "title": False, "remove_axis": False}
+    tree = xr.DataTree.from_dict({"sample_stats": fit.sampler_statistics})
     arviz_plots.plot_energy(
-        fit.trace, plot_collection=collection, backend="matplotlib", kind="kde", visuals=visuals
+        tree, plot_collection=collection, backend="matplotlib", kind="kde", visuals=visuals
     )
-    axes[0].set(xlabel="BFMI", ylabel="chain", yticks=fit.trace["posterior"]["chain"].to_numpy())
+    axes[0].set(xlabel="BFMI", ylabel="chain", yticks=fit.draws["chain"].to_numpy())
     axes[1].set(xlabel="energy, centred (nats)", ylabel="density")
     axes[1].legend(axes[1].lines[:2], kinds, frameon=False)
     return figure
 
 
 def accuracy(fit: Fit) -> Figure:
-    """Each trial's Pareto k, and the measured error of each subject's likelihood table."""
+    """Each trial's Pareto k, and the measured error of each subject's surrogate."""
     figure, (left, right) = style.panels(2, height=2.6)
     pareto_k = fit.trace["loo"].to_dataset()["pareto_k"]
     collection = _collection(pareto_k.to_dataset(), [left], "column", ["k"])
@@ -104,11 +103,13 @@ def accuracy(fit: Fit) -> Figure:
     left.set(xlabel="trial", ylabel="Pareto k")
     left.locator_params(axis="x", nbins=5)
     subjects = fit.trials.subjects
-    right.plot(range(len(subjects)), fit.trace["subjects"]["table_error"], ls="", **style.pen(0))
-    right.set(xlabel="subject", ylabel="table's error (SD, nats)")
+    right.plot(
+        range(len(subjects)), fit.trace["subjects"]["surrogate_error"], ls="", **style.pen(0)
+    )
+    right.set(xlabel="subject", ylabel="surrogate's error (SD, nats)")
     style.name_ticks(right.xaxis, subjects, room=50, most=22)
     good_k = gather([fit])[0].totals["pareto_k_limit"]
-    for axes, limit in ((left, good_k), (right, limits.MAX_TABLE_ERROR)):
+    for axes, limit in ((left, good_k), (right, limits.MAX_SURROGATE_ERROR)):
         axes.axhline(limit, color=style.RED, ls="--", lw=1, label="limit")
     style.legend(figure, [right])
     return figure

@@ -174,7 +174,7 @@ def pairs(fit: Fit) -> Figure:
     variables = variables[: np.clip(centres, 2, MAX_PAIRED)]
     values = [one.draws.ravel() for one in variables]
     names = [variable_title(one, 14) for one in variables]
-    diverging = fit.trace["sample_stats"]["diverging"].to_numpy().ravel()
+    diverging = fit.sampler_statistics["diverging"].to_numpy().ravel()
     size, step = len(values) - 1, max(len(diverging) // _PAIRED_DRAWS, 1)
     side = min(style.WIDTH, 1.5 * size + 2)
     figure = style.new_figure(side, 0.9 * side)

@@ -65,15 +65,17 @@ def refit(
         return found
 
     from observerzoo.comparison import refits
+    from observerzoo.inference.hierarchy.model import built_in
     from observerzoo.inference.sampling import sample_posterior
+    from observerzoo.inference.settings import Settings
     from observerzoo.parallel.workers import Workers
 
     with Workers(**working) as workers:
         for one, layout in wanted:
-            seed = one.record["seed"]
-            full = sample_posterior(layout, one.trials, seed, workers)
+            how = Settings(**one.record.get("settings", {})), one.record["seed"], workers, one.name
+            full = sample_posterior(built_in(layout, one.trials), *how)[0]
             for kind in [kind for kind in kinds if kind not in found[one.name]]:
-                rows = found[one.name][kind] = getattr(refits, kind)(full, seed, workers, one.name)
+                rows = found[one.name][kind] = getattr(refits, kind)(full, *how)
                 if path := _path(one, kind):
                     with replacing(path) as scratch:
                         scratch.write_text(json.dumps({"fit": _stamp(one), "rows": rows}, indent=1))
@@ -82,6 +84,11 @@ def refit(
 
 def _layout(one: Scores, rules: Sequence[Rule]) -> Layout:
     """With a user's rule in place, since a refit simulates."""
+    if "own_variables" in one.record:
+        raise InputError(
+            f"{one.name} is a PyMC model of your own, which a result does not hold, so it cannot "
+            "be refitted. Leave it out of this comparison."
+        )
     rule = one.layout.observer.rule
     if rule.function is not None:
         return one.layout

@@ -140,22 +140,3 @@ def _natural(hierarchy: Hierarchy, named: Mapping[str, bool]) -> TensorVariable:
         index = [[list(orders[dim]).index(x[dim]) for x in places] for dim in dims[1:]]
         columns.append(values[np.array(rows)[:, None], *index])
     return pt.concatenate(columns, axis=1)
-
-
-def hierarchy_of(model: pm.Model) -> Hierarchy:
-    """What `observe` added to a model, if `fit` can sample it."""
-    if not (hierarchy := vars(model).get("observerzoo_hierarchy")):
-        raise InputError(
-            "This PyMC model has no observer. Call oz.observe inside it; a copy made by pm.do or "
-            "pm.observe cannot be fitted."
-        )
-    for rv in model.free_RVs:
-        if rv.dtype != "float64":
-            raise InputError(
-                f"{rv.name} is discrete, which NUTS cannot sample. Sum it out, as pm.Mixture does."
-            )
-        if isinstance(rv.owner.op, (pm.Flat, pm.HalfFlat)):
-            raise InputError(
-                f"{rv.name} has a flat prior, which leaves no evidence. Give it a proper one."
-            )
-    return hierarchy

@@ -21,6 +21,7 @@ from observerzoo.inference.subject.posterior import OwnEvidence, Subject, alone,
 from observerzoo.likelihood.cells import split
 from observerzoo.models.hierarchy import single_subject_prior
 from observerzoo.parallel.workers import Workers
+from observerzoo.results.limits import chains_converged
 
 _PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
 _LOOSE = 0.02
@@ -156,7 +157,8 @@ def _harder(effort: Effort, diagnostics: dict[str, Any], settings: Settings) -> 
     higher = [x for x in _ACCEPTANCES if x > effort.target_accept and not settings.target_accept]
     if diagnostics["divergences"] and higher:
         return replace(effort, target_accept=higher[0])
-    if not diagnostics["mixed"] and not settings.draws and effort.draws < _MOST_DRAWS:
+    mixed = chains_converged(diagnostics | {"divergences": 0})
+    if not mixed and not settings.draws and effort.draws < _MOST_DRAWS:
         return replace(effort, draws=2 * effort.draws)
     return effort
 

@@ -27,5 +27,7 @@ def _from_format_1(record: dict[str, Any], tree: xr.DataTree) -> None:
     record["method_version"] = 1
     record["observer"] = from_format_1(record["observer"])
     if record["method"] == "nuts":
-        subjects = tree["subjects"].to_dataset()
-        tree["subjects/evidence_trusted"] = subjects["log_evidence_se"] < _MAX_EVIDENCE_ERROR
+        record["diagnostics"]["surrogate_error"] = record["diagnostics"].pop("table_error")
+        subjects = tree["subjects"].to_dataset().rename(table_error="surrogate_error")
+        trusted = subjects["log_evidence_se"] < _MAX_EVIDENCE_ERROR
+        tree["subjects"] = subjects.assign(evidence_trusted=trusted)

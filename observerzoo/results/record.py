@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -17,12 +18,20 @@ from observerzoo.models.records import is_built_in, to_record
 from observerzoo.models.zoo import DISSERTATION
 from observerzoo.results.migration import FORMAT
 
+type Record = dict[str, Any]
+"""What JSON can hold."""
+
 METHOD = 2
 """Raise this with any change to the engine or the zoo that changes a result's numbers."""
 
 
-def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) -> dict[str, Any]:
-    """A result's record, as far as it is known beforehand. `analysis` hashes what decides it."""
+def describe_analysis(
+    layout: Layout, trials: Trials, method: str, seed: int, extra: Mapping[str, Any] | None = None
+) -> Record:
+    """A result's record, as far as it is known beforehand. `analysis` hashes what decides it.
+
+    `extra` is whatever else does: the engine's `settings`, and a user's own model's `model_hash`.
+    """
     observer = layout.observer
     layout.require_fit_to(trials)
     if not layout.free_values:
@@ -38,6 +47,7 @@ def describe_analysis(layout: Layout, trials: Trials, method: str, seed: int) ->
         "priors": {term.name: str(term.prior) for term in terms},
         "data": trials.fingerprint,
         "seed": seed,
+        **json.loads(json.dumps(dict(extra or {}))),
     }
     digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
     digest.update(np.concatenate([t.pattern.ravel() for t in terms]).round(9).tobytes())

@@ -16,7 +16,7 @@ from observerzoo.inference.hierarchy.density import Density
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.models.parameters import level_off
 from observerzoo.parallel.workers import Workers
-from observerzoo.results.limits import MAX_R_HAT, MIN_ESS
+from observerzoo.results.limits import chains_converged
 
 _STATISTICS = {
     "diverging": "diverging",
@@ -63,9 +63,8 @@ class Run:
         bulk = float(array_stats.ess(values, method="bulk").min())
         tail = float(array_stats.ess(values, method="tail", prob=(0.05, 0.95)).min())
         divergences = int(self.statistics["diverging"].sum())
-        mixed = r_hat <= MAX_R_HAT and bulk >= MIN_ESS and tail >= MIN_ESS
         found = {"r_hat": r_hat, "ess_bulk": bulk, "ess_tail": tail, "divergences": divergences}
-        return found | {"mixed": mixed, "converged": mixed and not divergences}
+        return found | {"converged": chains_converged(found)}
 
     def predictive(self, least: Array) -> list[Mixture]:
         """For each subject, a normal prior that holds wherever the group may well be.

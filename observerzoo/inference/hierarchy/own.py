@@ -4,6 +4,7 @@ import hashlib
 from typing import Any
 
 import numpy as np
+import pymc as pm
 from pymc.distributions.transforms import _default_transform
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant
@@ -11,7 +12,27 @@ from pytensor.graph.traversal import graph_inputs
 from pytensor.printing import debugprint
 from pytensor.tensor import TensorType
 
+from observerzoo.errors import InputError
 from observerzoo.inference.hierarchy.model import Hierarchy
+
+
+def hierarchy_of(model: pm.Model) -> Hierarchy:
+    """What `observe` added to a model, if `fit` can sample it."""
+    if not (hierarchy := getattr(model, "observerzoo_hierarchy", None)):
+        raise InputError(
+            "This PyMC model has no observer. Call oz.observe inside it; a copy made by pm.do or "
+            "pm.observe cannot be fitted."
+        )
+    for rv in model.free_RVs:
+        if rv.dtype != "float64":
+            raise InputError(
+                f"{rv.name} is discrete, which NUTS cannot sample. Sum it out, as pm.Mixture does."
+            )
+        if isinstance(rv.owner.op, (pm.Flat, pm.HalfFlat)):
+            raise InputError(
+                f"{rv.name} has a flat prior, which leaves no evidence. Give it a proper one."
+            )
+    return hierarchy
 
 
 def own_variables(hierarchy: Hierarchy) -> list[str]:

@@ -1,0 +1,1 @@
+"""Six published studies, fitted again from their trials, and the gallery of their models."""

@@ -28,9 +28,9 @@ def models(
     reading: dict[str, Any],
 ) -> None:
     """List the zoo or the models that some options make, or print one observer."""
-    from observerzoo.models.describe import describe, example_layout, listing
+    from observerzoo.models.describe import describe, example_layout, listing, listing_by_family
     from observerzoo.models.observer import Observer
-    from observerzoo.models.zoo import ZOO
+    from observerzoo.models.zoo import FAMILIES, ZOO
 
     if (sigma_s := reading.get("sigma_s", 15)) <= 0:
         raise InputError("--sigma-s must be positive.")
@@ -50,7 +50,7 @@ def models(
     if len(chosen) == 1:
         typer.echo(describe(chosen[0], example_layout(chosen[0], sigma_s)))
     else:
-        typer.echo(listing(chosen))
+        typer.echo(listing_by_family(FAMILIES) if selection == Selection() else listing(chosen))
     if check:
         from observerzoo.likelihood.checker import check_rule, check_simulator
 

@@ -20,6 +20,7 @@ from observerzoo.compiler.record import ARGUMENTS, Array
 from observerzoo.compiler.recording.references import fingerprint
 from observerzoo.compiler.sobol import CHUNK
 from observerzoo.compiler.tensors import express, is_expressible
+from observerzoo.errors import InputError
 
 _CASES = 1 << 14
 """In one pass of NumPy through the steps: few enough for their values to stay in cache."""
@@ -284,7 +285,7 @@ def _prepared(part: Part, examples: Mapping[str, Array], verify: bool) -> tuple[
     """The part's records if it has any, and what keeps it from becoming machine code."""
     try:
         pieces = recorded(part, {name: values.shape[1:] for name, values in examples.items()})
-    except FunctionError:
+    except InputError:
         raise
     except Exception as error:  # A fault of the function's own comes up again when it is called.
         place = place_of(error)

@@ -1,6 +1,7 @@
 """An observer in words."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from textwrap import indent
 
 from observerzoo.data.messages import counted
 from observerzoo.data.responses import Interval, Item, Labels, Responses
@@ -121,21 +122,28 @@ def _free(layout: Layout) -> int:
     return len(layout.free_values) + sum(isinstance(entry, str) for entry in entries)
 
 
+def listing_by_family(families: Mapping[str, Iterable[Observer]]) -> str:
+    return "\n\n".join(f"{title}\n{indent(listing(own), '  ')}" for title, own in families.items())
+
+
 def listing(observers: Iterable[Observer]) -> str:
-    """A line for each observer: the factors in which they differ, or else what is free."""
+    """A line for each observer: the factors in which they differ, what is free, or what it does."""
     factors = ("mean_precision", "assumed_correlation")
     factorial: list[tuple[str, ...]] = [("model", "rule", "precision", "free", *factors)]
     others: list[tuple[str, ...]] = [("model", "task", "rule", "precision", "free parameters")]
+    simulators: list[tuple[str, ...]] = [("model", "description")]
     for observer in observers:
         rule, names = observer.rule, (observer.name, observer.rule.name, observer.precision)
         if observer.is_plain_search:
             settings = [observer.settings.get(name) for name in factors]
             texts = ["-" if setting is None else setting_text(setting) for setting in settings]
             factorial.append((*names, str(_free(example_layout(observer))), *texts))
+        elif observer.needs:
+            simulators.append((observer.name, rule.description))
         else:
             others.append((names[0], rule.task, *names[1:], ", ".join(observer.free)))
     note = "\n\nfree: parameters for each subject, with four conditions."
-    parts = [(factorial, note), (others, "")]
+    parts = [(factorial, note), (others, ""), (simulators, "")]
     return "\n\n".join(aligned(rows) + end for rows, end in parts if len(rows) > 1)
 
 

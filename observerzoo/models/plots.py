@@ -77,6 +77,6 @@ def names_in(quantity: Quantity | None) -> tuple[str, ...]:
 def evaluate(
     quantity: Quantity, trials: Trials, responses: NDArray[np.float64] | None = None
 ) -> NDArray[np.generic]:
-    """A quantity as [..., trial], for responses [..., trial] that are coded as `Trials.responses`."""
+    """A quantity as [..., trial], for responses [..., trial] coded as `Trials.responses`."""
     given = [responses if x == "response" else trials.numbers(x) for x in names_in(quantity)]
     return np.asarray(quantity(*given) if callable(quantity) else given[0])

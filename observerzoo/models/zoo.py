@@ -27,8 +27,14 @@ DISSERTATION = {
         product(("shared", "condition"), _CORRELATIONS), start=1
     )
 }
-_FAMILIES = (correlated, mean_orientation, photons, signal_detection, *field.FAMILIES)
-ZOO = DISSERTATION | {one.name: one for family in _FAMILIES for one in family.OBSERVERS}
+FAMILIES: dict[str, list[Observer]] = {
+    "Search among correlated distractors": list(DISSERTATION.values()),
+    "Search with correlated noise, or for several targets": correlated.OBSERVERS,
+    "Mean orientation": mean_orientation.OBSERVERS,
+    "Photon counting": photons.OBSERVERS,
+    "Signal detection": signal_detection.OBSERVERS,
+} | {family.TITLE: family.OBSERVERS for family in field.FAMILIES}
+ZOO = {one.name: one for family in FAMILIES.values() for one in family}
 RULES: dict[str, Description] = {
     rule.name: rule
     for rule in (search.optimal, search.largest_ratio, search.spread_belief, search.threshold)

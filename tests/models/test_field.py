@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate
+from typer.testing import CliRunner
 
 import observerzoo as oz
+from observerzoo.cli import app
 from observerzoo.models import field
 from observerzoo.models.field.causal import LocationPrior
 
@@ -60,7 +62,7 @@ def test_a_model_gives_the_probabilities_of_plain_numpy(name):
 
 def test_users_state_their_own_categories():
     own = {"category_mean": 9, "category_sd": 3, "narrow_sd": 2, "wide_sd": 20}
-    model = oz.observer("confidence_bayes").variant("own", **own)
+    model = oz.observer("confidence_bayes").variant(**own)
     assert_as_in_numpy(model, values_of(model) | own)
 
 
@@ -112,3 +114,11 @@ def test_estimation_reads_degrees_with_a_target_as_it_reads_errors():
     expected = oz.log_likelihood(table, model, values)
     for form in (errors, oz.read_trials(degrees, needs=model.needs, angles="0-360")):
         np.testing.assert_allclose(oz.log_likelihood(form, model, values), expected, atol=2e-3)
+
+
+def test_the_zoo_is_listed_by_family():
+    listed = CliRunner().invoke(app, ["models"]).stdout
+    for family in field.FAMILIES:
+        block = listed.partition(f"{family.TITLE}\n")[2].partition("\n\n")[0]
+        names = [line.split()[0] for line in block.splitlines()[1:]]
+        assert names == [one.name for one in family.OBSERVERS]

@@ -1,4 +1,4 @@
-"""Audiovisual causal inference
+"""Audiovisual causal inference.
 
 Where was the flash or the sound, and did they come from one source? The observer multiplies its
 auditory measurement by `auditory_gain`, and weighs one source against two. Its prior over locations
@@ -25,6 +25,7 @@ from observerzoo.models.plots import Plot
 type Array = NDArray[np.float64]
 type Random = np.random.Generator
 
+TITLE = "Audiovisual causal inference"
 CITATION = "Liu, Holland, Ma and Acerbi (2026), PLoS Computational Biology 22(5): e1014251"
 COLUMNS = {
     "task": "`UV` or `UA` (one cue; locate it), `BV` or `BA` (both; locate the visual or the "

@@ -1,4 +1,4 @@
-"""Change detection
+"""Change detection.
 
 Did one item change between two displays? With concentrations κ and κ′ and a measured difference δ,
 an item's likelihood ratio is I₀(κ) I₀(κ′) / I₀(√(κ² + κ′² + 2κκ′ cos δ)). The observer reports a
@@ -28,6 +28,7 @@ from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import LAPSE, Parameter
 from observerzoo.models.plots import Plot
 
+TITLE = "Change detection"
 CITATION = "Keshvari, van den Berg and Ma (2013), PLoS Computational Biology 9(2): e1002927"
 COLUMNS = {
     "first1 … firstN, second1 … secondN": "the items of both displays, in radians on the full "
@@ -65,7 +66,7 @@ def _size_of_change(second: Array) -> float:
 def _reports_change(
     random: Random, second: Array, kappa: Array, prior_change: float, stored: Array | None = None
 ) -> np.bool_:
-    """`kappa` is [display, item]. Items are exchangeable, so the first is the one that may change."""
+    """`kappa` is [display, item]. Items are exchangeable, so the first stands for the changed."""
     stored = np.ones(len(second)) if stored is None else stored
     difference = np.subtract(*random.vonmises(0, kappa))
     cosine, change = np.cos(difference), _size_of_change(second)

@@ -1,4 +1,4 @@
-"""Search among uniform distractors
+"""Search among uniform distractors.
 
 Is the target among these orientations, and which item is it? An item's evidence is
 d = κ cos x − log I₀(κ), for its measurement x from the target, whose precision varies from item to
@@ -9,6 +9,7 @@ picks the item with the largest d. The noisy one passes the same values through 
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit, logit, logsumexp, softmax
 
 from observerzoo.compiler import concentration, log_i0
@@ -20,6 +21,7 @@ from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import PRIOR_PRESENT, Parameter
 from observerzoo.models.plots import Plot
 
+TITLE = "Search among uniform distractors"
 CITATION = (
     "Mihali and Ma (2020), The psychophysics of visual search with heterogeneous distractors, "
     "bioRxiv"
@@ -108,7 +110,7 @@ def _display(random: Random, base_rate: float = 1.0) -> dict[str, object]:
     return {"set_size": len(s), "s": s}
 
 
-def _is_target(s: Array) -> Array:
+def _is_target(s: Array) -> NDArray[np.bool_]:
     """Within the rounding of a file, [trial, item]."""
     return np.abs(s) < 1e-4
 

@@ -1,4 +1,4 @@
-"""Categorisation with confidence
+"""Categorisation with confidence.
 
 Which category is this orientation from, and how sure are you? The measurement x is normal around
 the stimulus, and the response is 1 + the number of seven boundaries that a variable exceeds. In
@@ -23,6 +23,7 @@ from observerzoo.models.plots import Plot
 type Array = NDArray[np.float64]
 type Random = np.random.Generator
 
+TITLE = "Categorisation with confidence"
 CITATION = "Adler and Ma (2018), PLoS Computational Biology 14(11): e1006572"
 COLUMNS = {
     "task": "`A` (the categories differ in their means) or `B` (in their SDs)",

@@ -1,4 +1,4 @@
-"""Continuous report
+"""Continuous report.
 
 What was the colour or orientation of the probed item? The error is von Mises. The models differ in
 how its precision falls with set size, in whether that varies from trial to trial, and in whether
@@ -27,6 +27,7 @@ from observerzoo.models.outcomes import VonMises
 from observerzoo.models.parameters import Parameter
 from observerzoo.models.plots import Plot
 
+TITLE = "Continuous report"
 CITATION = "van den Berg, Awh and Ma (2014), Psychological Review 121: 124-149"
 COLUMNS = {
     "response, target": "in radians on the full circle; `--angles` gives another scale. "

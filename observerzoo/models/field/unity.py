@@ -1,4 +1,4 @@
-"""Unity of seen and felt heading
+"""Unity of seen and felt heading.
 
 Did the visual and the vestibular cue show the same heading? Both measurements are normal. The data
 tell only the sum of their variances, so the two noises trade off along a ridge, on which the priors
@@ -12,6 +12,7 @@ from observerzoo.models.declaring import simulator
 from observerzoo.models.parameters import Parameter
 from observerzoo.models.plots import Plot
 
+TITLE = "Unity of seen and felt heading"
 CITATION = "Acerbi, Dokka, Angelaki and Ma (2018), PLoS Computational Biology 14(7): e1006110"
 COLUMNS = {
     "s_visual, s_vestibular": "headings in degrees",

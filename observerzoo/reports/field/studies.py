@@ -51,7 +51,9 @@ class Study:
 
     def trials(self, data: Path, part: str, model: Observer) -> Trials:
         angles = self.options.get("angles")
-        return read_trials(self.path(data), needs=model.needs, where=self.where(part), angles=angles)
+        return read_trials(
+            self.path(data), needs=model.needs, where=self.where(part), angles=angles
+        )
 
     def stored(self, data: Path, part: str) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The stored maxima by model and subject, and a parameters table of those that have one."""

@@ -3,6 +3,7 @@
 "use strict";
 
 window.seen = [];
+window.stallMs = 0;
 let showing;
 
 function look() {
@@ -17,6 +18,9 @@ function look() {
     showing = { grey: grey.toBase64(), width: canvas.width, box: box.toJSON(), frames: 0 };
     window.seen.push(showing);
   }
+  // A planted hitch, as when the computer is busy.
+  const end = performance.now() + (striped ? window.stallMs : 0);
+  while (performance.now() < end);
   if (striped) showing.frames++;
   else showing = undefined;
   window.showing = striped;

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +12,16 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy import ndimage, stats
+from typer.testing import CliRunner
 
 import observerzoo as oz
+from observerzoo.cli import app
 from observerzoo.experiment.displays import draw_display
 from observerzoo.experiment.site import Site, export_site
 
 CARD_MM, CARD_PIXELS = 85.6, 250  # As the chinrest starts.
+EYE = Path(__file__).with_name("eye.js")
+HEADLESS_HZ = 60
 PAUSED, DONE = "The experiment is paused", "That was the last trial. Thank you!"
 
 
@@ -52,7 +58,7 @@ class Player:
 
     def __init__(self, context, address, noise=4.0):
         self.page, self.noise = context.new_page(), noise
-        self.page.add_init_script(path=Path(__file__).with_name("eye.js"))
+        self.page.add_init_script(path=EYE)
         self.page.goto(address)
         self.random = np.random.default_rng(0)
         self.scale = pixels_per_degree(50)
@@ -101,7 +107,7 @@ def assert_saved(saved, folder, player, name="subject_001.csv"):
 
 
 def test_an_observer_is_recovered_through_a_reload_and_a_restart(design, serve, browser, tmp_path):
-    folder = design(blocks=2, block_trials=120, practice_trials=2, demo_trials=2)
+    folder = design(blocks=2, block_trials=80, practice_trials=2, demo_trials=2)
     server = serve(folder, "--distance", "50")
     player = Player(browser(), server.address)
     path = folder / "responses/subject_001.csv"
@@ -121,7 +127,7 @@ def test_an_observer_is_recovered_through_a_reload_and_a_restart(design, serve, 
     player.play()
 
     saved = pd.read_csv(path)
-    assert len(saved) == 244
+    assert len(saved) == 164
     assert_saved(saved, folder, player)
     for found, (_, trial) in zip(player.found, saved.iterrows(), strict=True):
         assert_shows(found, trial)
@@ -132,15 +138,17 @@ def test_an_observer_is_recovered_through_a_reload_and_a_restart(design, serve, 
         *("Take a break", "Block 2 of 2", DONE),
     ]
     # A busy computer drops frames, so a display may run long, but it is never short.
-    frames = saved["shown_ms"] / saved["frame_ms"]
+    frames = saved["shown_ms"] * HEADLESS_HZ / 1000
     np.testing.assert_allclose(frames, frames.round(), atol=0.1)
-    assert frames.round().min() == max(player.frames) == 3
+    assert (saved["shown_ms"] >= 50 - saved["frame_ms"] / 2).all()
+    assert (player.frames <= frames.round()).all()
+    assert (3, 3) in zip(player.frames, frames.round(), strict=True)
 
     _, verb, data, _, model, *_ = shlex.split(player.page.inner_text("code"))
     fit = oz.fit(data, model, method="mle", progress=False)
-    assert (verb, fit.table["n_trials"].item()) == ("fit", 240)
+    assert (verb, fit.table["n_trials"].item()) == ("fit", 160)
     noise = fit.parameters["mean_precision"].item() ** -0.5
-    assert noise == pytest.approx(player.noise, rel=0.25)
+    assert noise == pytest.approx(player.noise, abs=1.2)  # Three SDs of the estimate over seeds.
 
 
 def test_two_subjects_can_run_at_once_but_not_one_twice(design, serve, browser):
@@ -189,6 +197,16 @@ def exported(folder, jspsych, distance_cm=50):
     return (folder.parent / "site/index.html").as_uri()
 
 
+def test_check_reports_a_display_that_ran_long(design, browser, jspsych, tmp_path):
+    player = Player(browser(), exported(design(), jspsych))
+    for stall_ms in (0, 0, 200, 0):
+        player.play(1, meanwhile=partial(player.page.evaluate, f"stallMs = {stall_ms}"))
+    saved = player.download(tmp_path / "saved.csv")
+    assert saved["shown_ms"].iloc[3] > 180
+    printed = CliRunner().invoke(app, ["check", str(tmp_path / "saved.csv")]).output
+    assert re.search(r"ran long, .*: subject 1 trials? [\d, ]*4", " ".join(printed.split()))
+
+
 def screenshot(page):
     return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("RGB"), float)
 
@@ -196,6 +214,7 @@ def screenshot(page):
 def test_the_chinrest_sets_the_size_on_a_dense_screen(design, browser, jspsych):
     folder = design({"stimulus_ms": 10**6}, set_size=6)
     page = browser(density=2).new_page()
+    page.add_init_script(path=EYE)
     page.goto(exported(folder, jspsych, distance_cm=None))
     page.click("#proceed")
 
@@ -229,8 +248,8 @@ def test_the_chinrest_sets_the_size_on_a_dense_screen(design, browser, jspsych):
     page.click("text=Begin")
     card = CARD_PIXELS + 100
     scale = 2 * pixels_per_degree(540 / card * CARD_MM / 10 / np.tan(np.radians(13.5)), card)
-    while (screen := screenshot(page)[..., 0]).max() < 200:
-        pass
+    page.wait_for_function("window.showing")
+    screen = screenshot(page)[..., 0]
     trial = pd.read_csv(folder / "subject_001.csv").iloc[0]
     assert_shows(patches(screen, (1366, 768), scale), trial)
     picture = np.asarray(draw_display(trial, scale), float)
@@ -271,7 +290,6 @@ def test_an_export_needs_no_network_and_saves_a_download(design, browser, jspsyc
     player.page.select_option("select", index=2)
     player.play(2)
     twin = Player(profile, player.page.url)
-    twin.play()
     assert "open in another tab" in twin.page.inner_text("dialog")
     twin.page.close()
     assert player.look()

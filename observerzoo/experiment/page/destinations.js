@@ -133,6 +133,7 @@ class Server {
  */
 class Browser {
   #claimed = false;
+  #begun = false;
 
   /** @param {Subject} subject */
   constructor(subject) {
@@ -141,6 +142,8 @@ class Browser {
     this.tabs = new BroadcastChannel(this.stored.name);
     this.tabs.addEventListener("message", ({ data }) => {
       if (data === "anyone?" && this.#claimed) this.tabs.postMessage("taken");
+      // A busy tab has replied after this one stopped waiting, so this one asks again.
+      if (data === "taken" && this.#claimed && !this.#begun) location.reload();
     });
   }
 
@@ -160,6 +163,7 @@ class Browser {
     // A tab that the browser had put to sleep did not say that the subject was taken.
     if (!continues(answers, this.stored.read().answers)) throw new Refusal(MOVED_ON);
     this.stored.write(answers);
+    this.#begun = true;
     return /** @type {number[]} */ ([]);
   }
 }

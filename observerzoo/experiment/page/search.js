@@ -103,7 +103,7 @@ class SearchPlugin {
       stage.showDisplay();
       if (trial.target_present) stage.circleTargets();
       reminder.textContent = trial.target_present
-        ? "The circle marks the target."
+        ? "A circle marks a target."
         : "There was no target.";
       await sleep(trial.review_ms);
     }

@@ -13,6 +13,7 @@ from observerzoo.errors import InputError
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "none", "null", "undefined", "-", ".", "[]"]
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_THOUSANDS = r"-?[1-9]\d{0,2},\d{3}"
 _YES = {"1", "yes", "y", "true", "present"}
 _NO = {"0", "no", "n", "false", "absent"}
 
@@ -30,7 +31,7 @@ def is_missing(cells: pd.Series) -> NDArray[np.bool_]:
 def as_labels(cells: pd.Series) -> pd.Series:
     """Text as it was written, and "" for an empty cell. `NA` is somebody's initials."""
     codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-    labels = as_text(pd.Series(distinct))
+    labels = as_text(pd.Series(distinct)).str.normalize("NFC")  # macOS writes ë as two characters.
     if is_float_dtype(cells):  # One empty row is enough to turn subject 7 into 7.0.
         labels = labels.str.removesuffix(".0")
     return pd.Series(labels.array.take(codes), index=cells.index, name=cells.name)
@@ -72,7 +73,18 @@ def as_numbers(cells: pd.Series) -> NDArray[np.float64]:
         parts = as_text(cells.iloc[rest]).str.extract(r"^(-?\d+) */ *([1-9]\d*)$").astype(float)
         refuse(cells.iloc[rest], parts[0].isna(), "is not a number. Correct it.")
         numbers[rest] = parts[0] / parts[1]
+    if not is_numeric_dtype(cells):
+        _refuse_thousands(cells, numbers)
     return numbers
+
+
+def _refuse_thousands(cells: pd.Series, numbers: NDArray[np.float64]) -> None:
+    """Among 500 and 750, 1,250 is hardly 1.25."""
+    text = as_text(cells)
+    commas = text.str.contains(",", regex=False).to_numpy()
+    if (np.abs(numbers[~commas]) >= 100).any() and text[commas].str.fullmatch(_THOUSANDS).all():
+        problem = "may have a thousands separator. Save it without, or with a decimal point."
+        refuse(cells, commas, problem)
 
 
 def as_found(cells: pd.Series) -> pd.Series:
@@ -163,7 +175,7 @@ def as_binary(
 
 def _spelling(values: Iterable[object]) -> pd.Series:
     """One spelling for 1 and 1.0, for Yes and yes, and for keys: j, ['j'] and {J}."""
-    text = as_text(pd.Series(list(values), dtype=object)).str.lower()
+    text = as_text(pd.Series(list(values), dtype=object)).str.normalize("NFC").str.lower()
     text = text.str.replace(r"^[\[{]['\"]?([^'\"]+)['\"]?[\]}]$", r"\1", regex=True)
     numbers = pd.Series(parse_numbers(text)) + 0
     return text.where(numbers.isna(), numbers.map("{:.15g}".format)).astype("str")

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.cells import as_binary, as_found
+from observerzoo.data.cells import as_binary, as_found, as_labels
 from observerzoo.data.messages import listing, option
 from observerzoo.data.needs import AnyNeeds, by_task
 from observerzoo.data.reading.angles import SCALES
@@ -16,6 +16,7 @@ from observerzoo.data.reading.named_tasks import read_named_task
 from observerzoo.data.reading.options import Options
 from observerzoo.data.reading.own_tasks import read_own_task
 from observerzoo.data.reading.rows import Rows, selected, selection_note
+from observerzoo.data.reading.slips import warn_of_odd_labels
 from observerzoo.data.responses import Circle
 from observerzoo.data.sources import Source
 from observerzoo.data.trials import KNOWN, Trials
@@ -146,6 +147,10 @@ def _read(source: Source, wanted: Sequence[AnyNeeds], options: Options) -> Trial
         rows, frame = read_named_task(source, options)
     if "practice" in rows and "practice" not in frame and not options.require_response:
         frame["practice"] = (as_binary(rows["practice"], None) == 1).astype(int)
+    if options.require_response:
+        by = [name for one in wanted for own in by_task(one).values() for name in own.labels]
+        labels = frame.filter(dict.fromkeys(["subject", "condition", *by]))
+        warn_of_odd_labels(rows, labels.apply(as_labels))
     trials = Trials(frame, tuple(rows.notes), wanted[0] if wanted else None)
     others = _others(rows, trials, typed=isinstance(source, pd.DataFrame))
     return replace(trials, table=pd.concat([frame, others], axis=1))

@@ -136,7 +136,7 @@ def test_e_prime(tmp_path):
     table = TABLE.rename(columns={"subject": "Subject", "rho": "rho[Trial]"})
     table["Display.RESP"] = table.pop("response").map({0: "n", 1: "{SPACE}"})
     text = table.assign(**{"Welcome.RESP": "{SPACE}"}).to_csv(sep="\t", index=False, na_rep="NULL")
-    (tmp_path / "t.txt").write_text(f"C:\\My Experiments\\all.emrg3\n{text}", "utf-16")
+    (tmp_path / "t.txt").write_text(f"C:\\My Experiments\\all.emrg3\n{text}\n\n", "utf-16")
     assert read_trials(tmp_path / "t.txt", present="space").fingerprint == RIGHT
 
 

@@ -130,6 +130,9 @@ DEGREES = Needs(Circle(360), ("target",))
         (TILTS.assign(response=2), Needs(Item("s")), {}, "row 1 and 1 other row: '2' is not the"),
         (TILTS.assign(response=0), Needs(Item("s")), {}, "from 1"),
         (TILTS, replace(SIDES, kinds={"s": Interval(0, 7)}), {}, "'s3', row 3: '8.0' is outside"),
+        (TILTS.assign(s2=["(4.07)", 1, 2, 3]), SIDES, {}, "'s2', row 1: '.4.07.' is not a number"),
+        (TILTS.assign(s=["1,358.8", 1, 2, 3]), SIDES, {}, "'1,358.8' is not a number"),
+        (TILTS.assign(s=[500, "1,250", 750, 3]), SIDES, {}, "row 2: '1,250' may have a thousands"),
         (TILTS, SIDES, {"sigma_s": 15}, "no model reads sigma_s"),
         (TASKS.replace("46.5", "51"), JOINT, {}, "row 2: '51' is outside .* -45 to 45"),
         (TASKS.replace("same", "demo"), JOINT, {}, "row 1: 'demo' .* --where task=where "),
@@ -144,11 +147,17 @@ DEGREES = Needs(Circle(360), ("target",))
         (pd.concat([ANGLES, ANGLES]), REPORT, {}, "saved twice"),
         (ANGLES, [REPORT, DEGREES], {}, "different circles"),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_refusals(table, needs, options, message):
     with pytest.raises(InputError, match=message):
         read_trials(table, needs=needs, **options)
+
+
+def test_non_targets_padded_with_zeros():
+    table = ANGLES.assign(set_size=ANGLES.count(axis=1) - 1)
+    padded, clean = (read_trials(t, needs=REPORT) for t in (table.fillna(0), ANGLES))
+    assert padded.fingerprint == clean.fingerprint
 
 
 def test_a_copied_block_is_pointed_out():

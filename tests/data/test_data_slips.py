@@ -234,3 +234,37 @@ def test_displays_that_ran_long(tmp_path):
 def test_a_rule_of_an_unknown_task():
     with pytest.raises(InputError, match="not 'serch'"):
         oz.rule(lambda x: x[0], task="serch")
+
+
+def warnings_of(table, **options):
+    return " ".join(n for n in read_trials(table, **options).notes if n.startswith("Warning"))
+
+
+def test_keys_that_differ_between_subjects_are_suspected():
+    """Four in five right on 40 trials are too few to stop for."""
+    said = CLEAN.signal.where(CLEAN.trial % 5 > 0, 1 - CLEAN.signal)
+    other_key = YES_KEY.map({"f": "j", "j": "f"})
+    table = CLEAN.assign(response=YES_KEY.where(said == 1, other_key), yes_key=YES_KEY)
+    assert "subject 'S2' look reversed" in warnings_of(table, present="f")
+    assert not warnings_of(table, present_column="yes_key")
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [("s1", "'S1', 's1' count as"), ("S1.", "look alike"), ("<b>S1", r"(DataFrame, row 4)")],
+)
+def test_a_mistyped_label_is_pointed_out(slip, message):
+    assert message in warnings_of(CLEAN.assign(subject=CLEAN.subject.mask(CLEAN.index == 3, slip)))
+
+
+def test_accents_have_one_spelling():
+    table = CLEAN.assign(subject=["Zo\u00eb", "Zoe\u0308"] * 40)
+    assert read_trials(table, where={"subject": "Zoe\u0308"}).table["subject"].eq("Zoë").sum() == 80
+
+
+def test_zeros_beyond_the_set_size_are_not_targets():
+    table = oz.make_design(1, 30, set_size=(2, 4)).table.assign(response=1)
+    sized = table.assign(SetSize=table.filter(regex=r"s\d").count(axis=1))
+    assert read_trials(sized.fillna(0)).fingerprint == read_trials(table).fingerprint
+    assert not warnings_of(sized)
+    assert "does not fit 'SetSize'" in warnings_of(sized.assign(SetSize=4))

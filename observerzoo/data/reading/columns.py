@@ -176,7 +176,8 @@ def _most_answered(
     if len(names) < 2 or not all(map(_KEYS.fullmatch, names)) or table.columns.has_duplicates:
         return usual or names
     # E-Prime repeats the key of a welcome screen on every row.
-    varied = [name for name in names if as_text(table[name]).nunique() > 1] or names
+    keys = table.loc[~table.apply(is_missing).all(axis=1), names]
+    varied = [name for name in names if as_text(keys[name]).nunique() > 1] or names
     answers = {name: (~is_missing(table[name])).sum() for name in varied}
     fullest = [name for name in varied if answers[name] > max(answers.values()) / 2]
     found = [name for name in fullest if name in usual] or _distinct(table, fullest) or names[:1]

@@ -52,7 +52,8 @@ def read_displays(rows: Rows) -> dict[str, np.ndarray]:
     angles = rows.options.angles or "degrees"
     origin = rows.setting("target", "target")
     mean = rows.setting("distractor_mean", "distractor_mean")
-    items = packed(read_items(rows, "stimuli", np.zeros(1) if origin is None else origin))
+    target = np.zeros(1) if origin is None else origin
+    items = packed(read_items(rows, "stimuli", target, displayed=True))
     set_size = np.isfinite(items).sum(axis=1)
     problem = "holds no orientation. Correct it, or empty the cell."
     refuse(rows.columns("stimuli")[0], set_size == 0, problem)

@@ -7,23 +7,29 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from observerzoo.data.cells import as_numbers, as_text, is_missing, parse_numbers
-from observerzoo.data.messages import option, quoted, refuse
+from observerzoo.data.messages import counted, option, quoted, refuse
+from observerzoo.data.reading.columns import plain
 from observerzoo.data.reading.rows import Rows
 from observerzoo.data.tasks import MAX_SET_SIZE
+
+# How a spreadsheet may show one number: (4.07) for −4.07, and 1,358.8.
+_FORMATTED = r"\([\d.]+\)|-?[1-9]\d{0,2}([,. ]\d{3})+([.,]\d+)?"
 
 
 def holds_lists(cells: pd.Series) -> bool:
     """Whether any cell has several numbers, or one in brackets."""
     text = as_text(cells[np.isnan(parse_numbers(cells))])
-    return bool(
-        text[~is_missing(text)].str.contains(r"^(?:array|c)?[\[({].*\d|\d[\s,;|]+-?\.?\d").any()
-    )
+    text = text[~is_missing(text) & ~text.str.fullmatch(_FORMATTED)]
+    return bool(text.str.contains(r"^(?:array|c)?[\[({].*\d|\d[\s,;|]+-?\.?\d").any())
 
 
-def read_items(rows: Rows, role: str, target: NDArray[np.float64] | None) -> NDArray[np.float64]:
+def read_items(
+    rows: Rows, role: str, target: NDArray[np.float64] | None, displayed: bool = False
+) -> NDArray[np.float64]:
     """The items shaped [trial, item], as they stand, with NaN for an empty place.
 
     `target` is the value that an item may have on many trials without being padding.
+    Items that are `displayed` are those that a `set_size` column counts.
     """
     columns = rows.columns(role)
     parts = [_from_lists(c) if holds_lists(c) else as_numbers(c)[:, None] for c in columns]
@@ -32,6 +38,8 @@ def read_items(rows: Rows, role: str, target: NDArray[np.float64] | None) -> NDA
             refuse(cells, np.isfinite(part[:, 1:]).any(1), "is not one number. Correct it.")
     items = np.hstack(parts)
     items[np.isin(items, parse_numbers(pd.Series(rows.options.missing, dtype=object)))] = np.nan
+    if displayed:
+        _hold_to_set_size(rows, role, items)
     _limit_set_size(columns[0], np.isfinite(items).sum(1))
     if (padding := _padding(items, target)) is not None:
         rows.doubt(
@@ -40,6 +48,30 @@ def read_items(rows: Rows, role: str, target: NDArray[np.float64] | None) -> NDA
             f"and lies beyond all others. If it is padding, pass {option('missing', padding)}."
         )
     return items[:, : np.flatnonzero(np.isfinite(items).any(0)).max(initial=0) + 1]
+
+
+def _hold_to_set_size(rows: Rows, role: str, items: NDArray[np.float64]) -> None:
+    """Empty the places beyond a stated set size, if one value fills them all, as MATLAB's 0 may."""
+    stated = [rows.others[name] for name in rows.others if plain(name) == "setsize"]
+    if not (stated := [rows["set_size"]] if "set_size" in rows.written else stated):
+        return
+    count = parse_numbers(stated[0]) - role.startswith("nontarget")
+    beyond = (np.arange(items.shape[1]) >= count[:, None]) & np.isfinite(items)
+    surplus = np.isfinite(items).sum(1) - count
+    if (
+        len(fill := np.unique(items[beyond])) == 1
+        and (beyond.sum(1) == surplus)[surplus >= 0].all()
+    ):
+        items[beyond] = np.nan
+        rows.notes.append(f"In {role}, {fill[0]:g} beyond the set size was read as no item.")
+    shown = np.isfinite(items).sum(1)
+    if (wrong := np.abs(shown - count) > 0).any():
+        file, row = stated[0].index[wrong.argmax()]
+        rows.doubt(
+            f"On {counted(wrong.sum(), 'trial')}, such as row {row} of {file}, the number of items "
+            f"in {role} does not fit {quoted(stated[0].name)}. Check for missing or padded cells.",
+            binding=False,
+        )
 
 
 def _padding(items: NDArray[np.float64], target: NDArray[np.float64] | None) -> float | None:

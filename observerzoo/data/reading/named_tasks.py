@@ -22,7 +22,7 @@ from observerzoo.data.reading.counts import COUNTS, OUTCOMES, expand_counts, sti
 from observerzoo.data.reading.displays import read_displays, read_rho, read_sigma_s
 from observerzoo.data.reading.items import holds_lists
 from observerzoo.data.reading.options import Chosen, Options
-from observerzoo.data.reading.plausibility import doubts
+from observerzoo.data.reading.plausibility import doubts, suspicions
 from observerzoo.data.reading.rows import Rows, gather, keep_trials
 from observerzoo.data.reading.slips import check_assembly, warn_of_pooling
 from observerzoo.data.sources import Source, load
@@ -108,6 +108,8 @@ def read_named_task(source: Source, options: Options) -> tuple[Rows, pd.DataFram
     if doubt := next(doubts(Trials(frame)), None):
         # Displays without responses may be probes, made up to see what an observer would say.
         rows.doubt(doubt, binding="response" in frame)
+    elif doubt := next(suspicions(Trials(frame)), None):
+        rows.doubt(doubt, binding=False)
     if "task" in rows.others and rows.others["task"].isin(TASKS).any():
         rows.others = rows.others.drop(columns="task")
     return rows, frame

@@ -32,6 +32,7 @@ _ALSO = {
     "target_orientation": "targetori targetangle",
     "target_present": "tpresent targetpresence istargetpresent hastarget",
     "nontarget": "nontargets distractor distractors",
+    "set_size": "nitems numitems",
     "error": "errors err responseerror",
 }
 # Published data sets hold copied blocks, up to one session in three, and their authors' fits count

@@ -14,6 +14,7 @@ from observerzoo.data.messages import listing, option, quoted
 from observerzoo.data.trials import Trials
 
 _FALSE_ALARM = 1e-5  # At most, for each check of a whole file.
+_FALSE_WARNING = 1e-2
 _AT_TARGET = 0.05  # Degrees; allows for a target written in radians to three decimals.
 _SD_RATIO = 1.1  # Less than this is left alone: rounding and truncation can cause it.
 _OFFSET = 0.2  # In units of σ_s.
@@ -162,7 +163,13 @@ def _evidence(trials: Trials) -> pd.Series | NDArray[np.bool_]:
     return table["target_present"] if "target_present" in table else _shows_target(trials)
 
 
-def _coding(trials: Trials) -> Iterator[str]:
+def suspicions(trials: Trials) -> Iterator[str]:
+    """What looks wrong on evidence that is enough for a warning, but not to stop."""
+    if "response" in trials.table:
+        yield from _coding(trials, _FALSE_WARNING)
+
+
+def _coding(trials: Trials, false_alarm: float = 10 * _FALSE_ALARM) -> Iterator[str]:
     """Find hits rarer than false alarms, which no bias and no guessing can cause.
 
     With w = n₁n₀ / (n₁ + n₀) in each cell and S = Σ w (hits − false alarms), Hoeffding's inequality
@@ -176,7 +183,7 @@ def _coding(trials: Trials) -> Iterator[str]:
     subjects = terms.groupby(rows["subject"]).sum()
 
     def below_chance(sums: pd.DataFrame) -> pd.Series:
-        surprise = np.log(max(len(sums), 1) / (10 * _FALSE_ALARM))
+        surprise = np.log(max(len(sums), 1) / false_alarm)
         return sums["score"] < -np.sqrt(surprise * sums["weight"] / 2) - 1e-9
 
     suspects = subjects.index[below_chance(subjects)]
@@ -189,5 +196,6 @@ def _coding(trials: Trials) -> Iterator[str]:
     elif len(suspects):
         yield (
             f'The responses of subject {listing(suspects)} look reversed: "present" is much rarer '
-            "with a target than without. If their keys were swapped, recode their responses."
+            "with a target than without. If keys differ between subjects, name the column of each "
+            f"one's key for present with {option('present_column', 'NAME')}."
         )

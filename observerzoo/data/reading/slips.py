@@ -84,6 +84,24 @@ def _doubt_second_runs(rows: Rows) -> None:
         )
 
 
+def warn_of_odd_labels(rows: Rows, table: pd.DataFrame) -> None:
+    """Point out labels that seem to be mistyped, as each gets parameters of its own."""
+    for name, labels in table.items():
+        counts = labels[labels.ne("")].value_counts()
+        written = pd.Series(counts.index, dtype="str")
+        spelled = written.str.normalize("NFKC").str.casefold().str.rstrip(".,;").str.lstrip("0")
+        if (alike := spelled.duplicated(keep=False)).any():
+            first = written[spelled == spelled[alike].iloc[0]]
+            text = f"{listing(first)} count as different values of {name}, but look alike."
+        elif (rare := (counts <= 2) & (counts * 10 <= counts.median())).any():
+            stray = counts.index[rare][0]
+            file, row = rows.cells.index[labels.eq(stray).argmax()]
+            text = f"Hardly any trial has {name} {quoted(stray)} ({file}, row {row})."
+        else:
+            continue
+        rows.doubt(f"{text} If that is a slip, correct it.", binding=False)
+
+
 def _subject_columns(rows: Rows) -> Iterator[str]:
     """Columns that vary within a file, and are named, filled or ordered like a subject's."""
     files = rows.cells.index.get_level_values(0)

@@ -74,6 +74,13 @@ class _Reading:
         self.rows, self.parts, self.raw = rows, parts, dict[str, Array]()
         self.angles: list[tuple[Array, float]] = []
         self.stems = {stem for needs, _ in parts for stem in needs.stems}
+        self.displayed = {
+            role
+            for needs, _ in parts
+            for name, kind in needs.kinds.items()
+            if isinstance(kind, Circle) and kind.origin
+            for role in (name, f"{name}_error", kind.origin)
+        }
         self.answered = (
             "response" in rows and not np.isnan(answers := _responses(rows, parts)).all()
         )
@@ -105,7 +112,7 @@ class _Reading:
         if role in self.raw:
             return self.raw[role]
         if role in self.stems or role not in rows.cells or holds_lists(rows[role]):
-            self.raw[role] = read_items(rows, role, np.zeros(1))
+            self.raw[role] = read_items(rows, role, np.zeros(1), displayed=role in self.displayed)
             return self.raw[role]
         cells = rows[role]
         users = [among for needs, among in self.parts if role in needs.columns]
@@ -198,7 +205,7 @@ class _Reading:
             )
         given = np.isfinite(values if origin.ndim > 1 else values.reshape(len(values), -1))
         lacking = np.isnan(origin) & (given if origin.ndim > 1 else given.any(1))
-        self._refuse(role, (lacking.T & among).T, f"gives no {role}. Fill it in.")
+        self._refuse(role, (lacking.T & among).T, f"gives no {role}. Enter a number.")
         if (note := f"Angles are measured from {role}.") not in self.rows.notes:
             self.rows.notes.append(note)
         return origin

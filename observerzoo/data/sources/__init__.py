@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import zlib
 from pathlib import Path
 
@@ -101,7 +102,7 @@ def _read(path: Path, name: str, recognise: Recogniser) -> dict[str, pd.DataFram
     content = path.read_bytes()
     _limit_rows(content.count(b"\n") - 100)  # Some lines may stand above the header.
     content = decoded(name, content)
-    if content[:1000].lstrip().startswith((b"[", b"{") if "json" in suffix else (b"[{", b'{"')):
+    if "json" in suffix or re.match(rb'\s*(\[\s*)?\{\s*"', content):
         return read_json(name, content.decode(), recognise)
     return {"": read_delimited(name, content, recognise)} if content.strip() else {}
 

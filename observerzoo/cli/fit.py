@@ -14,6 +14,10 @@ from observerzoo.errors import FitFailure
 _MOST_IN_FULL = 3
 
 
+def _sampler(text: str, metavar: str, **limits: Any) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="The sampler", **limits)
+
+
 @with_reading_options
 @with_selection_options
 def fit(
@@ -26,6 +30,12 @@ def fit(
     overwrite: Overwrite = False,
     scheduler: Scheduler = None,
     cores: Cores = None,
+    draws: Annotated[int | None, _sampler("Draws to keep from each chain.", "N", min=1)] = None,
+    tune: Annotated[int | None, _sampler("Warm-up steps of each chain.", "N", min=1)] = None,
+    chains: Annotated[int | None, _sampler("The number of chains.", "N", min=2)] = None,
+    target_accept: Annotated[
+        float | None, _sampler("Raise this towards 1 against divergences.", "P", min=0, max=1)
+    ] = None,
     *,
     selection: Selection,
     reading: dict[str, Any],
@@ -36,6 +46,8 @@ def fit(
     from observerzoo.inference.fitting import fit_all
 
     options: dict[str, Any] = {"overwrite": overwrite, "scheduler": scheduler, "cores": cores}
+    sampler = {"draws": draws, "tune": tune, "chains": chains, "target_accept": target_accept}
+    options |= {name: value for name, value in sampler.items() if value is not None}
     try:
         results = fit_all(trials, chosen, method=method, seed=seed, out=out, **options)
     except FitFailure as failure:
@@ -59,7 +71,7 @@ def _overview(results: Mapping[str, Any], method: str) -> str:
 
     row = _posterior_row if method == "nuts" else _maximum_row
     table = pd.DataFrame.from_dict(
-        {name: row(fit) for name, fit in results.items()}, orient="index"
+        {fit.title: row(fit) for fit in results.values()}, orient="index"
     )
     remarks: dict[str, list[str]] = {}
     for name, result in results.items():
@@ -75,6 +87,7 @@ def _posterior_row(fit: Any) -> dict[str, Any]:
         "trusted": "yes" if fit.trusted else "NO",
         "R-hat": f"{found['r_hat']:.3f}",
         "bulk ESS": f"{found['ess_bulk']:.0f}",
+        "tail ESS": f"{found['ess_tail']:.0f}",
         "divergences": found["divergences"],
         "surrogate error": f"{found['surrogate_error']:.2f}",
     }

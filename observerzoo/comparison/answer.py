@@ -21,6 +21,12 @@ _CLAIMS = {
     "bic": "has the best BIC",
     "aic": "has the best AIC",
 }
+_RANKED_BY = {
+    "log_evidence": "a trusted hierarchical fit with an evidence",
+    "elpd_loo": "a trusted hierarchical fit",
+    "bic": "a maximum-likelihood fit",
+}
+"""The verdict follows the first of these that two models have. Each needs such a fit."""
 _BY_SUBJECT = {"subject_evidence": "their own evidence", "elpd_loo": "LOO", "bic": "BIC"}
 """What stands for the ranking subject by subject: the first of these that the fits have."""
 
@@ -39,12 +45,11 @@ def answer(comparison: Frames) -> list[str]:
         return [
             "These models cannot be ranked: no two of them have trusted fits by the same method."
         ]
-    first = "log_evidence" if "log_evidence" in found else "bic"
-    by_subject = next(name for name in _BY_SUBJECT if name in found)
+    first = next(name for name in _RANKED_BY if name in found)
+    by_subject = next(n for n in _BY_SUBJECT if n in found) if first == "log_evidence" else first
     verdict = _verdict(comparison, found[first], first, by_subject)
     if left_out := [model for model in models if model not in found[first].index]:
-        kind = "trusted hierarchical" if first == "log_evidence" else "maximum-likelihood"
-        verdict += f" This leaves out {listed(left_out)}, for lack of a {kind} fit."
+        verdict += f" This leaves out {listed(left_out)}, for lack of {_RANKED_BY[first]}."
     leads = {
         name: _leads(comparison, name, found[name].index[0]).loc[found[name].index[1]]
         for name in _CLAIMS

@@ -72,7 +72,7 @@ class Scores:
     @property
     def own_model(self) -> str | None:
         """Tells a user's PyMC models apart; None for the built-in hierarchy."""
-        is_own = self.record.get("own_variables") or self.record.get("given")
+        is_own = "own_variables" in self.record
         return self.record.get("model_hash", self.name) if is_own else None
 
 
@@ -218,7 +218,7 @@ def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]
         "elpd_loo_mcse": fit.record["elpd_loo_mcse"],
         "pareto_k_limit": limit,
     }
-    if fit.trusted:
+    if fit.trusted and fit.has_evidence:
         totals |= {key: fit.record[key] for key in ("log_evidence", "log_evidence_se")}
     subjects[~(fit.evidence_trusted & fit.trusted)] = np.nan
     return totals, subjects.assign(elpd_loo=pointwise.groupby("subject")["elpd"].sum()), pointwise

@@ -124,13 +124,15 @@ def _ranking(scores: Sequence[Scores], measured: dict[str, Criterion]) -> pd.Dat
             rows[str(model)] |= own
     table = pd.DataFrame.from_dict(rows, orient="index")
     if "log_evidence" in measured:
-        evidence, elpd = measured["log_evidence"].totals, measured["elpd_loo"].by_trial
+        evidence = measured["log_evidence"].totals
         table = table.assign(
             log_bayes_factor=table["log_evidence_diff"],
             log_bayes_factor_se=table["log_evidence_diff_mcse"],
             probability=pd.Series(softmax(evidence), evidence.index),
-            stacking_weight=pd.Series(stacking_weights(elpd.to_numpy()), elpd.columns),
         )
+    if "elpd_loo" in measured:
+        elpd = measured["elpd_loo"].by_trial
+        table["stacking_weight"] = pd.Series(stacking_weights(elpd.to_numpy()), elpd.columns)
     table = table.reindex(columns=SUMMARY + _RANKING.split())
     table = table.astype({"converged": "boolean", "as_published": "boolean"})
     order = np.lexsort((table["bic"], -table["log_evidence"]))

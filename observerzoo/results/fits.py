@@ -187,10 +187,18 @@ class Fit(Result):
         found = self.record["diagnostics"]
         return found | {"converged": limits.chains_converged(found)}
 
-    @property
+    @cached_property
     def draws(self) -> xr.Dataset:
         """Every posterior draw, which summaries rest on. `trace["posterior"]` may hold fewer."""
-        return self.trace["all_draws" if "all_draws" in self.trace else "posterior"].to_dataset()
+        draws = self.trace["all_draws" if "all_draws" in self.trace else "posterior"].to_dataset()
+        # A user's model has its own order, and may name subjects by numbers.
+        for name, labels in (
+            ("subject", self.trials.subjects),
+            ("condition", self.trials.conditions),
+        ):
+            if name in draws.dims and set(own := draws[name].to_numpy().astype(str)) >= set(labels):
+                draws = draws.assign_coords({name: own}).sel({name: labels})
+        return draws
 
     @property
     def sampler_statistics(self) -> xr.Dataset:
@@ -201,7 +209,18 @@ class Fit(Result):
     @property
     def problems(self) -> list[str]:
         """Why this fit cannot be trusted, and what to do; empty if it can."""
-        return limits.problems(self.diagnostics | {k: self.record[k] for k in limits.ESTIMATES})
+        # A user's model with a potential has no normalised prior, and so no evidence to check.
+        needed = limits.ESTIMATES if self.has_evidence or not self.is_own else ["elpd_loo_mcse"]
+        return limits.problems(self.diagnostics | {key: self.record[key] for key in needed})
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is of a PyMC model that the user wrote."""
+        return "own_variables" in self.record
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(np.isfinite(self.record["log_evidence"]))
 
     @property
     def trusted(self) -> bool:

@@ -59,10 +59,11 @@ def other_data(first: Trials, second: Trials) -> str:
 def is_comparable(first: Trials, second: Trials) -> bool:
     """Whether the likelihoods are of the same responses, with a density for the same ones."""
     order = first.matching(second)
-    return order is not None and np.array_equal(_has_density(first), _has_density(second)[order])
+    return order is not None and np.array_equal(has_density(first), has_density(second)[order])
 
 
-def _has_density(trials: Trials) -> NDArray[np.bool_]:
+def has_density(trials: Trials) -> NDArray[np.bool_]:
+    """For each trial, whether its response is a measurement, and not one of a few choices."""
     found = np.zeros(len(trials), bool)
     for needs, rows in trials.parts.values():
         found[rows] = isinstance(needs.responses, Interval | Circle)

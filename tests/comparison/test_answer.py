@@ -84,6 +84,16 @@ def test_hierarchies_are_judged_by_their_bayes_factor(made):
     assert "subjects favour" not in verdict
 
 
+def test_a_users_model_without_an_evidence_is_trusted_and_compared_by_loo(made):
+    unknown = {"log_evidence": np.nan, "log_evidence_se": np.nan}
+    own = made(0, ALIKE, name="mine", own_variables=[], **unknown)
+    assert (own.trusted, made(0, **unknown).trusted) == (True, False)
+    comparison = oz.compare(own, made(1))
+    assert answer(comparison)[0].startswith("mine is the best of the 2 models, and that holds")
+    assert "By LOO, 8 of 8" in repr(comparison)
+    assert comparison.bayes_factors.empty
+
+
 def test_disagreement_is_told_and_an_untrusted_fit_never_wins(made):
     best = made(0, ALIKE)
     inflated = made(1, log_evidence=99)

@@ -1,8 +1,10 @@
 """One self-contained page for a folder of fits, with its tables as CSV."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 from joblib import Parallel, delayed
@@ -16,13 +18,16 @@ from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.files import write_csv
 from observerzoo.parallel.workers import Workers
+from observerzoo.reports.curves.columns import require_column
+from observerzoo.reports.curves.points import with_columns
 from observerzoo.reports.markup import render, write_page
 from observerzoo.reports.methods import methods
 from observerzoo.reports.plots import comparison as comparison_figures
 from observerzoo.reports.plots import responses as curve_figures
 from observerzoo.reports.sections import Gallery, Section, model_section
-from observerzoo.results.fits import load, read_record, result_name
+from observerzoo.results.fits import Result, load
 from observerzoo.results.folder import saved_paths
+from observerzoo.results.netcdf import opened
 
 MAX_BYTES = 14_900_000
 FORMATS = ("pdf", "svg", "png")
@@ -31,16 +36,38 @@ FORMATS = ("pdf", "svg", "png")
 def report(
     folder: str | Path,
     *,
-    figures: str | None = None,
+    against: str | Sequence[str] = (),
+    by: str | Sequence[str] = (),
+    figures: Literal["pdf", "svg", "png"] | None = None,
     title: str | None = None,
     credit: str | None = None,
     cores: int | None = None,
     progress: bool = True,
 ) -> Path:
-    """Write `report.html` in a folder of fits, and return its path.
+    """Write `report.html` in a folder of fits, and its tables into `report/` and `comparison/`.
 
-    The page's tables go into `report/` and `comparison/`. With `figures` ("pdf", "svg" or "png"),
-    each of its figures also goes into `report/figures/`. `credit` names the source of the data.
+    Parameters
+    ----------
+    folder
+        What `fit --out` or `fit_all(out=...)` wrote.
+    against, by
+        The columns to plot the responses along, and those whose values each get a line. Some fit
+        in the folder must hold them. By default, each model's curves follow the columns it uses.
+    figures
+        Also save each figure in this format, in `report/figures/`.
+    title, credit
+        The page's heading, and the source of the data.
+    cores, progress
+        How many processes draw, and whether they say how far they are.
+
+    Returns
+    -------
+    Path
+        Of the page.
+
+    Examples
+    --------
+    >>> report("results", against="contrast", by="set_size")  # doctest: +SKIP
     """
     if not isinstance(folder, str | Path) or Path(folder).is_file():
         raise InputError("A report needs the folder that `fit --out` or `fit_all(out=...)` wrote.")
@@ -51,19 +78,29 @@ def report(
     # Worker processes outlive a call, and keep the directory that they started in.
     home = Path(folder).resolve()
     paths: dict[str, dict[str, Path]] = {name: {} for name in comparison.ranking["model"]}
+    tables_held = []
     for path in saved_paths(home, "nuts") + saved_paths(home, "mle"):
-        record = read_record(path)
-        paths[result_name(record)][record["method"]] = path
+        with opened(path) as tree:
+            saved = Result(tree)
+            paths[saved.name][saved.record["method"]] = path
+            tables_held.append(saved.trials)
+    against, by = ([x] if isinstance(x, str) else list(x) for x in (against, by))
+    every_column = reduce(with_columns, tables_held)
+    for name in (*against, *by):
+        require_column(every_column, name)
     gallery = Gallery(home / "report" / "figures", figures)
     # Matplotlib holds the GIL, so threads would not help; loky's processes need no main guard.
     pool = Parallel(min(workers.count, len(paths)), return_as="generator", batch_size=1)
-    drawing = pool(delayed(model_section)(own, gallery) for own in paths.values())
+    drawing = pool(
+        delayed(model_section)(own, gallery, against, by, every_column if against or by else None)
+        for own in paths.values()
+    )
     sections = []
     for section in drawing:
         sections.append(section)
         workers.say(f"{section.name}: drawn ({len(sections)} of {len(paths)})")
-    best = next(iter(paths.values()))
-    trials = load(best.get("nuts") or best["mle"]).trials
+    # Fits may divide the same trials into other conditions. Those of the best one are shown.
+    trials = load(next(iter(next(iter(paths.values())).values()))).trials
     tables = {"responses": summarise(trials).dropna(axis=1, how="all")} | _joined(sections)
     for name, table in tables.items():
         write_csv(table, home / "report" / f"{name}.csv")

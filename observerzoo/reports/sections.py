@@ -1,6 +1,7 @@
 """One model's part of the page. This is the slow work, which runs in a process for each core."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
+from observerzoo.data.trials import Trials
 from observerzoo.reports import style
-from observerzoo.reports.curves import GROUP, Curves, psychometric_curves
+from observerzoo.reports.curves import Curves, psychometric_curves
+from observerzoo.reports.curves.misses import misses
+from observerzoo.reports.curves.points import GROUP
+from observerzoo.reports.curves.series import ALL
+from observerzoo.reports.curves.statistics import Proportion
 from observerzoo.reports.markup import embedded, render
 from observerzoo.reports.plots import responses as curve_figures
 from observerzoo.reports.plots.diagnostics import accuracy, energy, ranks, traces
@@ -41,18 +48,25 @@ class Section:
 
     name: str
     headline: list[str]
+    misses: list[str]
     trusted: bool
     body: str
     tables: dict[str, pd.DataFrame]
     records: list[dict[str, Any]]
 
 
-def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
-    """From the files of one model, by method."""
+def model_section(
+    paths: dict[str, Path],
+    gallery: Gallery,
+    against: Sequence[str],
+    by: Sequence[str],
+    trials: Trials | None,
+) -> Section:
+    """From the files of one model, by method. The rest is for `psychometric_curves`."""
     fit, maximum = (load(paths[method]) if method in paths else None for method in ("nuts", "mle"))
     result = fit or maximum
     assert result is not None
-    curves = psychometric_curves(result)
+    curves = psychometric_curves(result, against=against, by=by, trials=trials)
     drawn = {"curves": curve_figures.curves(curves), "estimates": estimates(result, maximum)}
     tables = {"curves": curves.points, "goodness": curves.goodness}
     records = []
@@ -71,11 +85,12 @@ def model_section(paths: dict[str, Path], gallery: Gallery) -> Section:
         description=repr(result.observer),
         images=gallery.add(drawn, f"{result.name}-"),
         tables=tables,
+        misses=misses(curves),
         in_words=fit and fit.summaries.in_words(),
         subject_curves=_packed(curves, result.trials.subjects),
     )
     trusted = fit is None or fit.trusted
-    return Section(result.name, result.headline(), trusted, body, tables, records)
+    return Section(result.name, result.headline(), misses(curves), trusted, body, tables, records)
 
 
 def _diagnostics(fit: Fit) -> pd.DataFrame:
@@ -87,33 +102,47 @@ def _diagnostics(fit: Fit) -> pd.DataFrame:
 def _packed(curves: Curves, subjects: list[str]) -> dict[str, Any]:
     """Every subject's curves, for the page's script to draw: as images they would not fit.
 
-    `values` is [subject, point, quantity] in bytes, whose steps are less than a pixel.
+    `values` is [subject, point, quantity] in bytes. Their steps, less than a pixel, divide the
+    range between each panel's first and last `y_ticks`.
     """
-    keys, quantities = ["curve", "panel", "series", "x"], ["observed", "error", "predicted"]
+    keys, quantities = ["curve", "panel", "series", "x"], ["observed", "predicted", "low", "high"]
     points = curves.of(None).points.reset_index(drop=True)
     own = curves.points[curves.points["subject"] != GROUP].set_index(["subject", *keys])
     every = pd.DataFrame({"subject": subjects}).merge(points[keys], how="cross")
-    values = own.reindex(pd.MultiIndex.from_frame(every))[[*quantities, "low", "high"]].to_numpy()
-    packed = np.nan_to_num(np.rint(values * (_MISSING - 1)), nan=_MISSING).astype(np.uint8)
+    values = own.reindex(pd.MultiIndex.from_frame(every))[[*quantities, "error", "missed"]]
+    scaled = values.to_numpy(float, copy=True).reshape(len(subjects), len(points), -1)
     panels, goodness = [], curves.goodness_in_words
-    for (curve, panel), lines in curves.panels.items():
+    for (curve, panel), (first, *_) in curves.panels.items():
         here = points[(points["curve"] == curve) & (points["panel"] == panel)]
-        x = MaxNLocator(4).tick_values(here["x"].min(), here["x"].max())
-        x = x if here["x"].nunique() > 1 else here["x"].unique()
-        ticks = enumerate(lines[0].ticks) if lines[0].ticks else ((at, f"{at:zg}") for at in x)
+        if here.empty:
+            continue
+        is_share = isinstance(first.statistic, Proportion)
+        y = _ticks([0, 1] if is_share else scaled[:, here.index, : len(quantities)])
+        scaled[:, here.index, : len(quantities)] -= y[0][0]
+        scaled[:, here.index, :-1] /= y[-1][0] - y[0][0]
         series = [
-            [style.pen(curves.labels.index(str(label)))["color"], rows.index.tolist()]
+            [style.pen(curves.labels(curve).index(str(label)))["color"], rows.index.tolist()]
             for label, rows in here.groupby("series", sort=False)
         ]
+        labels = [label for label in curves.labels(curve) if curves.labels(curve) != [ALL]]
         panels.append(
-            {"curve": curve, "title": panel, "x": lines[0].x_label, "y": lines[0].y_label}
-            | {"ticks": list(ticks), "joined": not lines[0].ticks, "series": series}
+            {"curve": curve, "title": panel, "x": first.x_label, "y": first.y_label}
+            | {"ticks": list(enumerate(first.ticks)) or _ticks(here["x"]), "y_ticks": y}
+            | {"joined": not first.ticks, "series": series}
+            | {"legend": [[label, style.pen(i)["color"]] for i, label in enumerate(labels)]}
             | {"goodness": [goodness.get((s, curve, panel), "no trials") for s in subjects]}
         )
+    packed = np.nan_to_num(np.rint(scaled.clip(0, 1) * (_MISSING - 1)), nan=_MISSING)
     return {
         "subjects": subjects,
-        "legend": [[label, style.pen(i)["color"]] for i, label in enumerate(curves.labels)],
         "x": [float(f"{x:.5g}") for x in points["x"]],
         "panels": panels,
-        "values": b64encode(packed.tobytes()).decode(),
+        "values": b64encode(packed.astype(np.uint8).tobytes()).decode(),
     }
+
+
+def _ticks(values: ArrayLike) -> list[tuple[float, str]]:
+    """Round positions that span the values, with their labels."""
+    locator = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
+    low, high = locator.nonsingular(*np.nanquantile(np.asarray(values, float), [0, 1]))
+    return [(float(at), f"{round(at, 12):zg}") for at in locator.tick_values(low, high)]

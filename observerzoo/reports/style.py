@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -113,7 +113,7 @@ def ring(axes: Axes, x: ArrayLike, y: ArrayLike, label: str) -> None:
     axes.plot(x, y, "o", ms=11, mfc="none", mec=BLACK, mew=1, label=label)
 
 
-def legend(figure: Figure, axes: Sequence[Axes], columns: int = 5) -> None:
+def legend(figure: Figure | SubFigure, axes: Sequence[Axes], columns: int = 5) -> None:
     """One legend under the figure, with each label of these panels once."""
     entries = {
         label: handle

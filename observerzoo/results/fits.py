@@ -387,7 +387,7 @@ class MaximumLikelihood(Result):
 def load(path: str | Path, rule: Description | Observer | None = None) -> Any:
     """Open a saved `Fit` or `MaximumLikelihood`. This runs no code from the file.
 
-    To predict with a user's own rule or simulator, give it again; it must be the one that was fitted.
+    To predict with a user's own rule or simulator, give the one that was fitted again.
     """
     result = as_result(read_tree(Path(path)))
     if rule is None:

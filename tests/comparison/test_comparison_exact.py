@@ -7,12 +7,12 @@ import shutil
 
 import numpy as np
 import pytest
+from observerzoo.inference.evidence import table_evidence
 from scipy import stats
 
 import observerzoo as oz
 from observerzoo.comparison import refits
 from observerzoo.inference import sampling
-from observerzoo.inference.evidence import table_evidence
 from observerzoo.likelihood.cells import split
 from observerzoo.models.layout import Layout
 from observerzoo.parallel.workers import Workers

@@ -12,7 +12,7 @@ import observerzoo as oz
 from observerzoo.models.records import to_record
 from observerzoo.reports import figures
 from observerzoo.reports.curves import psychometric_curves
-from observerzoo.reports.series import binned
+from observerzoo.reports.curves.series import binned
 from observerzoo.results.fits import Fit, MaximumLikelihood
 from observerzoo.results.migration import FORMAT
 

@@ -138,7 +138,7 @@ def test_the_page_in_a_browser(folder, tmp_path):
     assert min(seen["widths"]) > 400
     points = pd.read_csv(folder / "report/curves.csv")
     chosen = points[(points["model"] == "EP4") & (points["subject"] == "'=1+1")]
-    np.testing.assert_allclose(seen["heights"], 186 - 150 * chosen["observed"], atol=0.5)
+    np.testing.assert_allclose(seen["heights"], 156 - 150 * chosen["observed"], atol=0.5)
 
 
 def test_figures_keep_names_as_text_and_leave_no_global_state(folder):

@@ -1,8 +1,8 @@
 "use strict";
 
 // The plotting area of a panel, in pixels.
-const [LEFT, RIGHT, TOP, BOTTOM] = [46, 228, 36, 186];
-const QUANTITIES = ["observed", "error", "predicted", "low", "high"];
+const [LEFT, RIGHT, TOP, BOTTOM] = [40, 228, 6, 156];
+const QUANTITIES = ["observed", "predicted", "low", "high", "error", "missed"];
 const MISSING = 255;
 
 // Text goes in through textContent alone, so a label can never become markup.
@@ -24,22 +24,23 @@ function pointsOf(data, subject, indices) {
 }
 
 function drawPanel(grid, data, panel, subject) {
-  const svg = add(grid, "svg", { viewBox: "0 0 240 226", role: "img", "aria-label": panel.title });
+  const figure = add(grid, "figure");
+  add(add(figure, "figcaption", {}, panel.title), "div", {}, panel.goodness[subject]);
+  const plot = add(figure, "div", { class: "plot" });
+  add(plot, "span", {}, panel.y);
+  const svg = add(plot, "svg", { viewBox: "0 0 240 176", role: "img", "aria-label": panel.title });
   const [first, last] = [panel.ticks[0][0], panel.ticks.at(-1)[0]];
   const across = (x) => LEFT + 10 + (RIGHT - LEFT - 20) * (last > first ? (x - first) / (last - first) : 0.5);
   const up = (y) => BOTTOM - (BOTTOM - TOP) * Math.min(Math.max(y, 0), 1);
   const write = (x, y, text, more = {}) => add(svg, "text", { x, y, ...more }, text);
-  const middle = (LEFT + RIGHT) / 2;
-  write(middle, 12, panel.title);
-  write(middle, 26, panel.goodness[subject]);
-  write(middle, 218, panel.x);
-  write(-up(0.5), 12, panel.y, { transform: "rotate(-90)" });
   add(svg, "path", { d: `M${LEFT} ${TOP}V${BOTTOM}H${RIGHT}`, fill: "none", stroke: "black" });
-  for (const y of [0, 0.5, 1]) write(LEFT - 14, up(y) + 4, y);
-  const room = Math.max(Math.floor(32 / panel.ticks.length), panel.joined ? 9 : 2);
-  for (const [x, name] of panel.ticks) {
-    add(write(across(x), BOTTOM + 15, name.length > room ? name.slice(0, room - 1) + "…" : name), "title", {}, name);
-  }
+  panel.y_ticks.forEach(([, name], i) => write(LEFT - 4, up(i / (panel.y_ticks.length - 1)) + 4, name, { class: "end" }));
+  // Names that do not fit along the axis are numbered there, and spelled out below it.
+  const fits = panel.joined || panel.ticks.every(([, name]) => name.length <= 32 / panel.ticks.length);
+  const step = Math.ceil(panel.ticks.length / 12);
+  panel.ticks.forEach(([x, name], i) => i % step || write(across(x), BOTTOM + 15, fits ? name : i + 1));
+  const key = panel.ticks.map(([, name], i) => `${i + 1}: ${name}`).join("; ");
+  add(figure, "figcaption", {}, fits ? panel.x : `${panel.x} (${key})`);
   for (const [colour, indices] of panel.series) {
     const points = pointsOf(data, subject, indices);
     const line = (name) => points.map((point) => `${across(point.x)},${up(point[name])}`);
@@ -54,6 +55,7 @@ function drawPanel(grid, data, panel, subject) {
     for (const point of points) {
       bar(point, point.observed - point.error, point.observed + point.error);
       add(svg, "circle", { cx: across(point.x), cy: up(point.observed), r: 2.5, fill: colour });
+      if (point.missed) add(svg, "ellipse", { cx: across(point.x), cy: up(point.observed), rx: 6, ry: 6, fill: "none", stroke: "black" });
     }
   }
 }
@@ -64,13 +66,16 @@ for (const holder of document.querySelectorAll(".subject-curves")) {
   const choice = add(add(holder, "label", {}, "The same for subject "), "select");
   for (const subject of data.subjects) add(choice, "option", {}, subject);
   const drawing = add(holder, "div");
-  const key = add(holder, "p", { class: "note" }, "Points are ± a binomial standard error.");
-  for (const [label, colour] of data.legend) add(key, "span", { style: `color: ${colour}` }, ` ● ${label}`);
+  add(holder, "p", { class: "note" }, "Points are ± a standard error over the subject's trials.");
   const draw = () => {
     drawing.replaceChildren();
     let grid, curve;
     for (const panel of data.panels) {
-      if (panel.curve !== curve) [grid, curve] = [add(drawing, "div", { class: "panels" }), panel.curve];
+      if (panel.curve !== curve) {
+        [grid, curve] = [add(drawing, "div", { class: "panels" }), panel.curve];
+        const key = add(drawing, "p", { class: "note" });
+        for (const [label, colour] of panel.legend) add(key, "span", { style: `color: ${colour}` }, ` ● ${label}`);
+      }
       drawPanel(grid, data, panel, choice.selectedIndex);
     }
   };

@@ -1,4 +1,4 @@
-"""Which psychometric curves each task has."""
+"""The psychometric curves of each named task."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from observerzoo.data.trials import Trials
-from observerzoo.reports.search_curves import search_curves
-from observerzoo.reports.series import Series, binned, by_condition
+from observerzoo.reports.curves.columns import by_set_size
+from observerzoo.reports.curves.search import search_curves
+from observerzoo.reports.curves.series import ALL, Series, binned, by_condition
 
 
 def _outcomes(present: str, absent: str) -> Callable[[Trials], list[Series]]:
@@ -30,10 +31,12 @@ def _outcomes(present: str, absent: str) -> Callable[[Trials], list[Series]]:
 def _against(trials: Trials, curve: str, values: np.ndarray, x_label: str) -> list[Series]:
     """The responses against one number that describes a trial, in a panel for each condition."""
     y_label, conditions = f"proportion “{trials.task.answer}”", trials.table["condition"]
+    lines = by_set_size(trials) or {ALL: np.ones(len(trials), bool)}
     return [
-        Series(curve, name, "all trials", x, x_label, y_label)
+        Series(curve, name, label, x, x_label, y_label)
         for name in trials.conditions
-        for x in [binned(trials, values, conditions == name)]
+        for label, chosen in lines.items()
+        for x in [binned(trials, values, chosen & (conditions == name).to_numpy())]
     ]
 
 
@@ -59,4 +62,4 @@ CURVES: dict[str, Callable[[Trials], list[Series]]] = {
     "frequency_of_seeing": seeing_curves,
     "signal_detection": _outcomes("signal", "noise"),
 }
-"""By `rule.task`. A task that is not here gets `series.by_condition`."""
+"""By the name of a task. Any other gets the general curves."""

@@ -1,24 +1,25 @@
 """What a psychometric curve is made of: which trials count towards which point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from observerzoo.data.trials import Trials
-
-type Array = NDArray[np.float64]
+from observerzoo.reports.curves.statistics import Array, Histogram, Proportion, Statistic
 
 MAX_POINTS = 9
+ALL = "all trials"
+"""The label of a line that is not one of several."""
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
     """One line in one panel. Series with the same `curve` and `panel` are drawn together.
 
-    x: for every trial, the position of its point, or NaN if it is not part of this line.
-    counted: the response (0 or 1, or one for every trial) whose proportion is plotted.
+    x: for every trial, the position of its point, or NaN if it is not part of this line. A
+        histogram has its bins for points, so only the NaNs matter.
     ticks: names for the positions 0, 1, …, where x is not a quantity.
     """
 
@@ -28,8 +29,18 @@ class Series:
     x: Array
     x_label: str
     y_label: str
-    counted: ArrayLike = 1
+    statistic: Statistic = field(default_factory=Proportion)
     ticks: tuple[str, ...] = ()
+
+
+def varying(series: list[Series]) -> list[Series]:
+    """Without the lines that have no trials, and the panels whose trials all have one x."""
+    series = [line for line in series if np.isfinite(line.x).any()]
+    places: dict[tuple[str, str], set[float]] = {}
+    for line in series:
+        x = line.statistic.centres if isinstance(line.statistic, Histogram) else line.x
+        places.setdefault((line.curve, line.panel), set()).update(np.unique(x[np.isfinite(x)]))
+    return [line for line in series if len(places[line.curve, line.panel]) > 1]
 
 
 def binned(trials: Trials, values: ArrayLike, chosen: ArrayLike = True) -> Array:
@@ -59,14 +70,15 @@ def rates(
     present = presence(trials)
 
     def line(panel: str, label: str, chosen: ArrayLike, y: str, counted: ArrayLike = 1) -> Series:
-        return Series(curve, panel, label, np.where(chosen, x, np.nan), x_label, y, counted, ticks)
+        own = np.where(chosen, x, np.nan)
+        return Series(curve, panel, label, own, x_label, y, Proportion(counted), ticks)
 
     if np.isnan(present).all():
-        return [line("Responses", "all trials", True, "proportion “present”")]
+        return [line("Responses", ALL, True, "proportion “present”")]
     return [
         line("Hits and false alarms", "target present", present == 1, "proportion “present”"),
         line("Hits and false alarms", "target absent", present == 0, "proportion “present”"),
-        line("Accuracy", "all trials", ~np.isnan(present), "proportion correct", present),
+        line("Accuracy", ALL, ~np.isnan(present), "proportion correct", present),
     ]
 
 

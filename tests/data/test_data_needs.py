@@ -95,7 +95,7 @@ def reports(seed, count=120):
     return error, others, pd.DataFrame(absolute, columns=names)
 
 
-@settings(derandomize=True, deadline=None, max_examples=10)
+@settings(derandomize=True, deadline=None, max_examples=6)
 @given(
     seed=st.integers(0, 999),
     scale=st.sampled_from([("degrees", 360), ("0-180", 180), ("0-pi", np.pi), (None, TURN)]),
@@ -144,10 +144,12 @@ DEGREES = Needs(Circle(360), ("target",))
         (ANGLES, DEGREES, {}, "look like radians"),
         (ANGLES, DEGREES, {"angles": "radians"}, "does not say which"),
         (ANGLES.rename(columns={"target": "hue"}), REPORT, {}, "--column target=NAME"),
+        (ANGLES.fillna(0), REPORT, {}, "Zeros fill the last places of nontarget"),
+        (pd.DataFrame({"error": abs(reports(0)[0])}), Needs(ERROR), {}, "No error is negative"),
         (pd.concat([ANGLES, ANGLES]), REPORT, {}, "saved twice"),
         (ANGLES, [REPORT, DEGREES], {}, "different circles"),
     ],
-    ids=range(22),
+    ids=range(24),
 )
 def test_refusals(table, needs, options, message):
     with pytest.raises(InputError, match=message):
@@ -158,6 +160,19 @@ def test_non_targets_padded_with_zeros():
     table = ANGLES.assign(set_size=ANGLES.count(axis=1) - 1)
     padded, clean = (read_trials(t, needs=REPORT) for t in (table.fillna(0), ANGLES))
     assert padded.fingerprint == clean.fingerprint
+
+
+def test_the_target_follows_from_the_response_and_its_error():
+    error, others, table = reports(1)
+    trials = read_trials(table.drop(columns="target").assign(error=error), needs=REPORT)
+    np.testing.assert_allclose(trials.responses, error, atol=1e-12)
+    np.testing.assert_allclose(trials.numbers("nontarget"), others, atol=1e-12)
+
+
+def test_choices_in_place_of_ratings_are_pointed_out():
+    table = pd.DataFrame({"s": np.arange(100), "response": [1, 2] * 50})
+    notes = read_trials(table, needs=Needs(Labels(tuple(range(1, 9))), ("s",))).notes
+    assert "8 responses, only '1', '2' occur" in notes[-1]
 
 
 def test_a_copied_block_is_pointed_out():

@@ -267,4 +267,6 @@ def test_zeros_beyond_the_set_size_are_not_targets():
     sized = table.assign(SetSize=table.filter(regex=r"s\d").count(axis=1))
     assert read_trials(sized.fillna(0)).fingerprint == read_trials(table).fingerprint
     assert not warnings_of(sized)
+    with pytest.raises(InputError, match="Zeros fill the last places"):
+        read_trials(table.fillna(0))
     assert "does not fit 'SetSize'" in warnings_of(sized.assign(SetSize=4))

@@ -54,6 +54,7 @@ def _hold_to_set_size(rows: Rows, role: str, items: NDArray[np.float64]) -> None
     """Empty the places beyond a stated set size, if one value fills them all, as MATLAB's 0 may."""
     stated = [rows.others[name] for name in rows.others if plain(name) == "setsize"]
     if not (stated := [rows["set_size"]] if "set_size" in rows.written else stated):
+        _doubt_zeros(rows, role, items)
         return
     count = parse_numbers(stated[0]) - role.startswith("nontarget")
     beyond = (np.arange(items.shape[1]) >= count[:, None]) & np.isfinite(items)
@@ -71,6 +72,19 @@ def _hold_to_set_size(rows: Rows, role: str, items: NDArray[np.float64]) -> None
             f"On {counted(wrong.sum(), 'trial')}, such as row {row} of {file}, the number of items "
             f"in {role} does not fit {quoted(stated[0].name)}. Check for missing or padded cells.",
             binding=False,
+        )
+
+
+def _doubt_zeros(rows: Rows, role: str, items: NDArray[np.float64]) -> None:
+    """A display may end in a target at 0, but not in two. Changes are 0 in the first place too."""
+    zero, places = items == 0, 1 if role.startswith("nontarget") else 2
+    ending = zero[:, -places:].all(1)
+    if "n_targets" in rows or items.shape[1] < places or zero[:, 0].mean() > 0.4:
+        return
+    if ending.sum() > max(8, len(items) / 10) and len(pd.unique(items[:1000].ravel())) > 20:
+        rows.doubt(
+            f"Zeros fill the last places of {role} on {counted(ending.sum(), 'trial')}. If they "
+            "are padding, empty those cells, or add a set_size column."
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.cells import holds, positions, required_labels
+from observerzoo.data.cells import holds, parse_numbers, positions, required_labels
 from observerzoo.data.messages import column_option, listing, option, quoted, refuse
 from observerzoo.data.needs import AnyNeeds, JointNeeds, Needs, by_task
 from observerzoo.data.reading.columns import (
@@ -27,7 +27,7 @@ from observerzoo.errors import InputError
 
 # Other spellings of names that are usual in the field.
 _ALSO = {
-    "s": "stimuli orientations oris angles",
+    "s": "stimuli orientations oris angles orientation",
     "target": "targetorientation targetori targetangle targetcolour targetcolor targetfeature",
     "target_orientation": "targetori targetangle",
     "target_present": "tpresent targetpresence istargetpresent hastarget",
@@ -151,6 +151,8 @@ def _choose_form_of_errors(rows: Rows, needs: Sequence[Needs]) -> None:
     origin = next(filter(None, map(_origin, needs)), None)
     both = "response" in rows and origin in rows.cells
     if origin and "error" in rows and (not both or "error" in rows.options.columns):
+        if "response" in rows and origin not in rows:
+            rows.cells[origin] = parse_numbers(rows["response"]) - parse_numbers(rows["error"])
         rows.cells["response"], rows.written["response"] = (
             rows.cells["error"],
             rows.written["error"],
@@ -166,7 +168,7 @@ def _parts(rows: Rows, needs: AnyNeeds) -> list[Part]:
     cells = rows[needs.column]
     found = positions(cells, list(needs.tasks))
     known = ",".join(str(task) for task in needs.tasks if holds(cells, [task]).any())
-    remedy = f"Keep those with --where {cells.name}={known} (in Python, where=)."
+    remedy = f"Recode it, or keep those with --where {cells.name}={known} (in Python, where=)."
     problem = f"is none of the model's tasks, {listing(needs.tasks)}. "
     refuse(cells, np.isnan(found), problem + (remedy if known else "Recode the column."))
     tasks = enumerate(needs.tasks.values())

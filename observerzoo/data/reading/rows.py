@@ -80,7 +80,8 @@ class Rows:
         """Stop at something that looks wrong, unless the user vouches for it."""
         if binding and not self.options.trust:
             raise InputError(f"{text} If the data are right, pass {option('trust', True)}.")
-        self.notes.append(f"Warning: {text}")
+        if (warning := f"Warning: {text}") not in self.notes:
+            self.notes.append(warning)
 
     def setting(self, role: str, keyword: str) -> NDArray[np.float64] | None:
         """A number for each trial, from a column or from the option that stands in for it."""

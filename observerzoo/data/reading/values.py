@@ -17,7 +17,7 @@ from observerzoo.data.cells import (
     positions,
     whole,
 )
-from observerzoo.data.messages import column_option, listing, option, refuse
+from observerzoo.data.messages import column_option, listing, option, quoted, refuse
 from observerzoo.data.needs import Needs
 from observerzoo.data.reading.angles import TURNS, full_turn, likely_scale, scale_doubts, wrapped
 from observerzoo.data.reading.answers import note_coding, yes_or_no
@@ -57,7 +57,7 @@ def _responses(rows: Rows, parts: Sequence[Part]) -> Array:
             continue
         found = positions(cells, labels)
         nothing = (is_missing(cells) | holds(cells, rows.options.missing)) & np.isnan(found)
-        remedy = f"If it means no response, pass {option('missing', 'VALUE')}."
+        remedy = f"Recode it, or if it means no response, pass {option('missing', 'VALUE')}."
         if isinstance(kind, Labels):
             problem = f"is none of the model's responses, {listing(labels)}. {remedy}"
             refuse(cells, np.isnan(found) & ~nothing, problem)
@@ -181,6 +181,8 @@ class _Reading:
             values = self._error(kind, among)
         elif kind.origin and kind.origin in rows:
             values = (values.T - self._origin(kind, among, values).T).T
+        elif kind.origin:
+            rows.notes.append(f"No column gives {kind.origin}: {name} counts as measured from it.")
         values = values * (kind.period / full_turn(scale, kind.period))
         if kind.origin is None:
             return values
@@ -225,6 +227,8 @@ class _Reading:
             stated = "error" in self.rows or (kind.origin or "") in self.rows
             if cosine + 3 * sd < 0.15 or (not stated and cosine < max(3 * sd, 0.1)):
                 yield f"The responses do not gather round the {kind.origin}. {remedy}"
+            elif turned.min() >= 0:
+                yield "No error is negative. Give errors with their signs, not their sizes."
         elif not erring and len(turned) >= 30 and turned.ndim > 1:
             at_origin = (np.abs(turned) < 2e-3).any(1)
             if at_origin.mean() < 0.15:
@@ -251,6 +255,7 @@ class _Reading:
         for needs, among in self.parts:
             kind, values = needs.responses, pd.Series(self.raw["response"])
             if isinstance(kind, Labels):
+                self._warn_of_unused(kind, values[among].dropna())
                 values = values.map(dict(enumerate(written_labels(kind))))
             elif isinstance(kind, Circle):
                 values = pd.Series(self._angle("response", kind, among))
@@ -260,6 +265,16 @@ class _Reading:
                 columns.append(values[among & left])
             left &= ~among
         return one_column(columns).array
+
+    def _warn_of_unused(self, kind: Labels, found: pd.Series) -> None:
+        """As when a column holds the choice or the confidence, and the model wants both in one."""
+        used = [kind.labels[int(position)] for position in np.unique(found)]
+        if len(found) >= 10 * len(kind.labels) and 2 <= len(used) <= len(kind.labels) / 2:
+            self.rows.doubt(
+                f"Of the model's {len(kind.labels)} responses, only {listing(used)} occur. Check "
+                f"that {quoted(self.rows['response'].name)} is the column that it means.",
+                binding=False,
+            )
 
     def _check_scale(self) -> None:
         scale, rows = self.rows.options.angles, self.rows
@@ -274,7 +289,11 @@ class _Reading:
                         "convert them. Declare those as a Circle among its columns."
                     )
         if scale and not self.angles:
-            rows.notes.append(f"The model has no angles on a circle, so {scale} changed nothing.")
+            rows.doubt(
+                f"The model has no angles on a circle, so --angles {scale} changed nothing. Its "
+                "columns must be in the model's own unit.",
+                binding=False,
+            )
         for turn in {turn for _, turn in self.angles}:
             angles = np.concatenate([values for values, own in self.angles if own == turn])
             if doubt := next(scale_doubts(angles, turn), None):

@@ -114,7 +114,7 @@ def report(
         "ranking": as_html(comparison, tables_only=True),
         "tables": tables,
         "images": gallery.add(_overview(trials, comparison)),
-        "methods": methods(trials, [r for one in sections for r in one.records], comparison),
+        "methods": methods(trials, [r for one in sections for r in one.fitted], comparison),
     }
     bare = render("report.html", **values, sections=[replace(s, body="") for s in sections])
     sections = list(_within(MAX_BYTES - len(bare.encode()), sections))

@@ -20,6 +20,7 @@ from observerzoo.reports.curves.points import GROUP
 from observerzoo.reports.curves.series import ALL
 from observerzoo.reports.curves.statistics import Proportion
 from observerzoo.reports.markup import embedded, render
+from observerzoo.reports.methods import Fitted
 from observerzoo.reports.plots import responses as curve_figures
 from observerzoo.reports.plots.diagnostics import accuracy, energy, ranks, traces
 from observerzoo.reports.plots.parameters import estimates, pairs, priors
@@ -52,7 +53,7 @@ class Section:
     trusted: bool
     body: str
     tables: dict[str, pd.DataFrame]
-    records: list[dict[str, Any]]
+    fitted: list[Fitted]
 
 
 def model_section(
@@ -69,28 +70,26 @@ def model_section(
     curves = psychometric_curves(result, against=against, by=by, trials=trials)
     drawn = {"curves": curve_figures.curves(curves), "estimates": estimates(result, maximum)}
     tables = {"curves": curves.points, "goodness": curves.goodness}
-    records = []
     if fit:
         plots = [priors] * bool(fit.summaries.hierarchy) + [pairs, traces, ranks, energy, accuracy]
         drawn |= {plot.__name__: plot(fit) for plot in plots}
         tables |= {"posterior": posterior_table(fit), "diagnostics": _diagnostics(fit)}
         tables["contrasts"] = fit.contrasts()
-        records.append(fit.record | {"sizes": dict(fit.draws.sizes)})
     if maximum:
         tables["maximum_likelihood"] = maximum.table.drop(columns="model")
         tables["maximum_likelihood_parameters"] = maximum.parameters.drop(columns="model")
-        records.append(maximum.record)
     body = render(
         "model.html",
         description=repr(result.observer),
         images=gallery.add(drawn, f"{result.name}-"),
         tables=tables,
         misses=misses(curves),
-        in_words=fit and fit.summaries.in_words(),
+        in_words=fit and fit.in_words(),
         subject_curves=_packed(curves, result.trials.subjects),
     )
+    fitted = [Fitted.of(one) for one in (maximum, fit) if one]
     trusted = fit is None or fit.trusted
-    return Section(result.name, result.headline(), misses(curves), trusted, body, tables, records)
+    return Section(result.name, result.headline(), misses(curves), trusted, body, tables, fitted)
 
 
 def _diagnostics(fit: Fit) -> pd.DataFrame:

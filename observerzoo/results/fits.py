@@ -58,12 +58,13 @@ class Result:
     def as_published(self) -> bool | None:
         """Whether a model of the zoo is exactly its paper's; None where that is no question."""
         observer, usual = self.layout.observer, ZOO.get(self.name)
-        if usual is None or observer.rule.name != usual.rule.name:
+        is_ours = self.record["observer"]["rule"]["built_in"]
+        if usual is None or not is_ours or observer.rule.name != usual.rule.name:
             return None
         paper = replace(usual, as_published=True)
         if not observer.as_published:
             return None if paper.parameters == usual.parameters else False
-        return replace(observer, rule=paper.rule) == paper and not self.record.get("own_variables")
+        return replace(observer, rule=paper.rule) == paper and "own_variables" not in self.record
 
     @property
     def title(self) -> str:
@@ -298,8 +299,14 @@ class Fit(Result):
         """By parameter and condition, the subjects whose 95% interval reaches a bound."""
         return self.summaries.on_bound
 
+    def in_words(self) -> tuple[pd.DataFrame, str]:
+        """The summary as a table of text, and its key."""
+        table, key = self.summaries.in_words()
+        slopes = [f"{x.name} is {x.parameter.description}." for x in self.layout.slopes]
+        return table, " ".join([key, *slopes])
+
     def _printed(self) -> list[str | pd.DataFrame]:
-        return list(self.summaries.in_words())
+        return list(self.in_words())
 
     def headline(self) -> list[str]:
         d = self.diagnostics

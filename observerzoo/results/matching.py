@@ -15,6 +15,7 @@ _DECIDING = {
     "method_version": "another version of the method",
     "observer": "another model",
     "rule_hash": "another model",
+    "function_hash": "another model",
     "model_hash": "another model",
     "priors": "other priors",
     "seed": "another seed",

@@ -58,7 +58,7 @@ class Quantity:
             return False
         parameter = self.parameter
         low, high = parameter.bounds
-        if parameter.role != "whole":
+        if not parameter.integer:
             # Values level off towards a bound, and have got this far when the latent one passes it.
             low, high = parameter.from_link(parameter.to_bounds(np.array(parameter.link_bounds)))
         return bool(max((self.draws <= low).mean(), (self.draws >= high).mean()) > TAIL)

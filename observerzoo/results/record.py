@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from observerzoo.compiler import fingerprint
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.likelihood.identity import answers, rule_hash
@@ -39,11 +40,14 @@ def describe_analysis(
         raise InputError(f"{observer.name} has no free {kind}parameter in this design.")
     terms = group_terms(layout, trials)
     given = answers(layout, trials)
+    # The zoo's functions count too, with their noise model: a release may mend one.
+    functions = [simulator.function for simulator in layout.simulators.values()]
     record = {
         "method": method,
         "method_version": METHOD,
         "observer": to_record(observer),
         "rule_hash": None if is_built_in(observer.rule) else rule_hash(observer.rule, given),
+        "function_hash": [fingerprint(function) for function in functions if function],
         "priors": {term.name: str(term.prior) for term in terms},
         "data": trials.fingerprint,
         "seed": seed,

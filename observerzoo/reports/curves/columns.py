@@ -58,7 +58,11 @@ def stems(trials: Trials) -> list[str]:
 
 def by_set_size(trials: Trials) -> dict[str, Mask]:
     """The trials of each set size of a named task; nothing if it has only one."""
-    return Column("set size", trials.set_size * 1.0).levels() if np.ptp(trials.set_size) else {}
+    return (
+        Column("set size", trials.set_size.astype(float)).levels()
+        if np.ptp(trials.set_size)
+        else {}
+    )
 
 
 def require_column(trials: Trials, name: str) -> None:

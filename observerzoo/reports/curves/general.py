@@ -179,7 +179,7 @@ def _moments(name: str, mean: Mean, spread: Spread) -> list[Measure]:
 
 def _places(count: int) -> Array:
     """The edges of bins around the positions 0, 1, …."""
-    return np.arange(count + 1) - 0.5
+    return np.linspace(-0.5, count - 0.5, count + 1)
 
 
 def _of_labels(trials: Trials, kind: Labels) -> Shown:

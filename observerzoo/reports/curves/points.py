@@ -191,7 +191,9 @@ def _summarised(
     count, blocks = count.reshape(shape), []
     for block in np.array_split(responses, min(responses.size // _BLOCK + 1, len(responses))):
         means = np.array([(mean @ term.T).T for term in statistic.terms(block, rows)])
-        blocks.append(statistic.estimate(means.reshape(*means.shape[:2], *shape), count))
+        blocks.append(
+            statistic.estimate(means.reshape(*means.shape[:2], *shape), count.astype(float))
+        )
     values, errors = np.concatenate([value for value, _ in blocks]), blocks[0][1][0]
     if isinstance(statistic, Histogram):
         x, count = statistic.centres, count.repeat(len(statistic.centres), 1)

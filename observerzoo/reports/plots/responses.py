@@ -114,9 +114,7 @@ def curves(
     who = "mean over subjects" if subject is None else f"subject {subject}"
     method = "posterior" if shown.method == "nuts" else "maximum-likelihood"
     title = f"{shown.model}, {who}: data and {method} predictions"
-    figure.suptitle(
-        style.wrapped(title + "; rings mark misses" * shown.points["missed"].any(), 100)
-    )
+    figure.suptitle(style.wrapped(title + "; rings mark misses" * any(shown.points["missed"]), 100))
     return figure
 
 

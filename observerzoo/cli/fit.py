@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,11 +11,14 @@ from observerzoo.cli.reading import with_reading_options
 from observerzoo.cli.selection import Selection, with_selection_options
 from observerzoo.errors import FitFailure
 
+if TYPE_CHECKING:
+    from observerzoo.results.fits import Fit, MaximumLikelihood
+
 _MOST_IN_FULL = 3
 
 
-def _sampler(text: str, metavar: str, **limits: Any) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="The sampler", **limits)
+def _sampler(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel="The sampler")
 
 
 @with_reading_options
@@ -30,11 +33,11 @@ def fit(
     overwrite: Overwrite = False,
     scheduler: Scheduler = None,
     cores: Cores = None,
-    draws: Annotated[int | None, _sampler("Draws to keep from each chain.", "N", min=1)] = None,
-    tune: Annotated[int | None, _sampler("Warm-up steps of each chain.", "N", min=1)] = None,
-    chains: Annotated[int | None, _sampler("The number of chains.", "N", min=2)] = None,
+    draws: Annotated[int | None, _sampler("Draws to keep from each chain.", "N")] = None,
+    tune: Annotated[int | None, _sampler("Warm-up steps of each chain.", "N")] = None,
+    chains: Annotated[int | None, _sampler("The number of chains.", "N")] = None,
     target_accept: Annotated[
-        float | None, _sampler("Raise this towards 1 against divergences.", "P", min=0, max=1)
+        float | None, _sampler("Raise this towards 1 against divergences.", "P")
     ] = None,
     *,
     selection: Selection,
@@ -81,7 +84,7 @@ def _overview(results: Mapping[str, Any], method: str) -> str:
     return "\n".join([table.to_string(), *lines])
 
 
-def _posterior_row(fit: Any) -> dict[str, Any]:
+def _posterior_row(fit: "Fit") -> dict[str, object]:
     found = fit.diagnostics
     return {
         "trusted": "yes" if fit.trusted else "NO",
@@ -93,7 +96,7 @@ def _posterior_row(fit: Any) -> dict[str, Any]:
     }
 
 
-def _maximum_row(fit: Any) -> dict[str, Any]:
+def _maximum_row(fit: "MaximumLikelihood") -> dict[str, object]:
     table = fit.table
     return {
         "log-likelihood": f"{table['log_likelihood'].sum():.1f}",

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.optimize import LinearConstraint, minimize
 
+from observerzoo.arrays import Array
 from observerzoo.comparison.scores import MONTE_CARLO, NATS, Scores
-
-type Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +80,7 @@ def criteria(scores: Sequence[Scores]) -> dict[str, Criterion]:
         else:
             totals = pd.Series({model: one.totals[name] for model, one in own.items()})
             errors = pd.Series({model: one.totals[error] for model, one in own.items()})
-        by_trial: dict[str, Any] = {
+        by_trial: dict[str, pd.Series | list[float]] = {
             model: one.pointwise["elpd"] if name == "elpd_loo" and one.pointwise is not None else []
             for model, one in own.items()
         }
@@ -114,7 +111,7 @@ def stacking_weights(elpd: Array) -> Array:
     """Weights on the simplex that maximise Σ_trial log Σ_model weight · exp(elpd[trial, model])."""
     density, count = np.exp(elpd - elpd.max(1, keepdims=True)), elpd.shape[1]
 
-    def loss(weights: Array) -> tuple[Any, Array]:
+    def loss(weights: Array) -> tuple[float, Array]:
         mixed = density @ weights + 1e-300
         return -np.log(mixed).mean(), -(1 / mixed) @ density / len(density)
 

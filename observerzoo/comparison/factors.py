@@ -1,13 +1,13 @@
 """Compare families of models: the levels of each way in which the compared observers differ."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import logsumexp, softmax
 
+from observerzoo.arrays import Array
 from observerzoo.comparison.criteria import Criterion
 from observerzoo.comparison.scores import Scores
 from observerzoo.inference import group_selection
@@ -24,7 +24,7 @@ def find_levels(scores: Sequence[Scores]) -> pd.DataFrame:
 
     Settings that mean the same in this design, such as a/b and a,a,a,b, are one level.
     """
-    labels: dict[str, dict[Any, str]] = {}
+    labels: dict[str, dict[Hashable, str]] = {}
     rows: dict[str, dict[str, str]] = {}
     # A maximum-likelihood fit ignores priors and effects, so the hierarchical fit speaks last.
     for one in sorted(scores, key=lambda one: one.is_hierarchical):
@@ -38,7 +38,7 @@ def find_levels(scores: Sequence[Scores]) -> pd.DataFrame:
     return table.loc[:, table.nunique() > 1].rename_axis("model")
 
 
-def _traits(one: Scores) -> Iterator[tuple[str, Any, str]]:
+def _traits(one: Scores) -> Iterator[tuple[str, Hashable, str]]:
     """For each possible factor: its name, what this observer's level means, and a label."""
     layout, observer = one.layout, one.layout.observer
     yield "rule", one.rule, observer.rule.name
@@ -92,7 +92,7 @@ def by_factor(levels: pd.DataFrame, measured: Sequence[Criterion]) -> pd.DataFra
     return pd.DataFrame(rows, columns=[*_KEYS, *_COLUMNS, "weight"])
 
 
-def _log_mean(nats: Any) -> Any:
+def _log_mean(nats: Array | pd.Series) -> Array:
     return logsumexp(nats, axis=-1) - np.log(nats.shape[-1])
 
 

@@ -13,7 +13,7 @@ from observerzoo.comparison.scores import Scores
 from observerzoo.errors import InputError
 from observerzoo.files import replacing
 from observerzoo.models.layout import Layout
-from observerzoo.models.rule import Rule
+from observerzoo.models.observer import Description
 from observerzoo.results.fits import load
 
 FORMAT = 1
@@ -47,7 +47,7 @@ def refit(
     scores: Sequence[Scores],
     kinds: Sequence[str],
     leading: int,
-    rules: Sequence[Rule],
+    rules: Sequence[Description],
     working: dict[str, Any],
 ) -> dict[str, Refits]:
     """By model: what is saved, and these kinds for the `leading` models by evidence."""
@@ -82,7 +82,7 @@ def refit(
     return found
 
 
-def _layout(one: Scores, rules: Sequence[Rule]) -> Layout:
+def _layout(one: Scores, rules: Sequence[Description]) -> Layout:
     """With a user's rule in place, since a refit simulates."""
     if "own_variables" in one.record:
         raise InputError(

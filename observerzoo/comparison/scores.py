@@ -10,13 +10,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from observerzoo.arrays import Mask
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
-from observerzoo.results.fits import Fit, Result, as_result
+from observerzoo.results.fits import Fit, MaximumLikelihood, Result, as_result
 from observerzoo.results.folder import natural_key, saved_paths
 from observerzoo.results.matching import is_comparable
 from observerzoo.results.netcdf import opened
+from observerzoo.results.record import Record
+
+type Compared = Result | str | Path | Mapping[str, Compared] | Iterable[Compared]
 
 NATS = {
     "log_evidence": 1.0,
@@ -49,7 +53,7 @@ class Scores:
 
     name: str
     origin: str
-    record: dict[str, Any]
+    record: Record
     layout: Layout
     trials: Trials
     as_published: bool | None
@@ -65,7 +69,7 @@ class Scores:
         return self.pointwise is not None
 
     @property
-    def rule(self) -> tuple[str, Any]:
+    def rule(self) -> tuple[str, str | None]:
         """Tells two rules of one name apart, with or without their functions."""
         return self.layout.observer.rule.name, self.record["rule_hash"]
 
@@ -76,7 +80,7 @@ class Scores:
         return self.record.get("model_hash", self.name) if is_own else None
 
 
-def gather(sources: Iterable[Any]) -> list[Scores]:
+def gather(sources: Iterable[Compared]) -> list[Scores]:
     """Scores in the natural order of their names. A mapping's keys rename its results."""
     found = list(_walk(sources, None))
     if not found:
@@ -147,8 +151,8 @@ def _check_namesakes(first: Scores, second: Scores) -> None:
         raise InputError(f"{both}, but are different observers. Fit one again under another name.")
 
 
-def _walk(source: Any, name: str | None) -> Iterator[Scores]:
-    if isinstance(source, Result):
+def _walk(source: object, name: str | None) -> Iterator[Scores]:
+    if isinstance(source, Fit | MaximumLikelihood):
         kind = "hierarchical" if isinstance(source, Fit) else "maximum-likelihood"
         yield _score(source, name, f"the {kind} fit of {name or source.name}")
     elif isinstance(source, str | os.PathLike):
@@ -179,7 +183,7 @@ def _paths(path: Path) -> list[Path]:
     raise InputError(f"{path} {cause}. Give the folder that `observerzoo fit --out` wrote.")
 
 
-def _score(result: Any, name: str | None, origin: str) -> Scores:
+def _score(result: Fit | MaximumLikelihood, name: str | None, origin: str) -> Scores:
     described = result.record, result.layout, result.trials, result.as_published, result.likelihood
     known = (name or result.name, origin, *described)
     if isinstance(result, Fit):
@@ -191,7 +195,7 @@ def _score(result: Any, name: str | None, origin: str) -> Scores:
     return Scores(*known, [], totals, subjects)
 
 
-def _nearly_even(log_likelihood: xr.DataArray, flagged: Any) -> Any:
+def _nearly_even(log_likelihood: xr.DataArray, flagged: Mask) -> Mask:
     """Which flagged trials have no importance ratio above twice their mean.
 
     Pareto k sees a tail's shape but not its size, so it also flags ratios that hardly vary.

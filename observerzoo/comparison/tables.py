@@ -20,10 +20,10 @@ from observerzoo.comparison.criteria import (
     stacking_weights,
 )
 from observerzoo.comparison.frames import Frames
-from observerzoo.comparison.scores import Scores, gather
+from observerzoo.comparison.scores import Compared, Scores, gather
 from observerzoo.files import write_csv
 from observerzoo.inference import group_selection
-from observerzoo.models.rule import Rule
+from observerzoo.models.observer import Description
 
 SUMMARY = ["model", "elpd_loo", "elpd_loo_se", "log_evidence", "log_evidence_se", "converged"]
 SUMMARY += ["aic", "bic"]
@@ -54,25 +54,42 @@ class Comparison(Frames):
 
 
 def compare(
-    *results: Any,
+    *results: Compared,
     leave_subject_out: bool = False,
     prior_sensitivity: bool = False,
     leading: int = 3,
-    rules: Sequence[Rule] = (),
+    rules: Sequence[Description] = (),
     scheduler: str | None = None,
     cores: int | None = None,
     progress: bool = True,
 ) -> Comparison:
-    """Compare fits of the same data: folders, files, results, or lists and dicts of them.
+    """Compare fits of the same data.
 
-    A hierarchical and a maximum-likelihood fit of one name make one row. A dict's keys rename its
-    results. To write the tables, see `Comparison.save`.
+    Parameters
+    ----------
+    *results
+        Folders, files, results, or lists and dicts of them. A hierarchical and a maximum-likelihood
+        fit of one name make one row. A dict's keys rename its results.
+    leave_subject_out
+        Also score the prediction of a new subject, by one refit for each subject.
+    prior_sensitivity
+        Also find the evidence under priors half and twice as wide.
+    leading
+        How many models, best first by evidence, those two refit. Refits of a saved fit are kept in
+        `refits/` beside it, and are part of every later comparison.
+    rules
+        Your own rules and simulators, which only refitting a saved fit needs.
+    scheduler, cores, progress
+        As for `fit`.
 
-    leave_subject_out: also score the prediction of a new subject, by one refit for each subject.
-    prior_sensitivity: also find the evidence under priors half and twice as wide.
-    leading: how many models, best first by evidence, those two refit. Refits of a saved fit are
-        kept in `refits/` beside it, and are part of every later comparison.
-    rules: your own rules, which only refitting a saved fit needs.
+    Returns
+    -------
+    Comparison
+        Plain tables, which print as a verdict and a ranking. Its `save` writes them.
+
+    Examples
+    --------
+    >>> compare("results").ranking[["model", "log_bayes_factor"]]  # doctest: +SKIP
     """
     scores = gather(results)
     kinds = list(compress(refitting.KINDS, (leave_subject_out, prior_sensitivity)))

@@ -1,9 +1,8 @@
 """A comparison in words and small tables, for a terminal or a notebook."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from html import escape
-from typing import Any
 
 import pandas as pd
 
@@ -61,7 +60,7 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
                 f"{one.name} has no leave-one-subject-out total, as these subjects' refits did not "
                 f"converge: {who}. Fit it with another seed."
             )
-    alike: dict[Any, dict[str, None]] = {}
+    alike: dict[Hashable, dict[str, None]] = {}
     for one in scores:
         alike.setdefault((one.rule, one.layout.structure, one.own_model), {})[one.name] = None
     for twins in alike.values():
@@ -118,7 +117,7 @@ def _blocks(comparison: Frames) -> Iterator[str | pd.DataFrame]:
         yield from ("", note)
 
 
-def _number(value: Any, error: Any = None, digits: int = 1) -> str:
+def _number(value: float, error: float = float("nan"), digits: int = 1) -> str:
     if pd.isna(value):
         return ""
     exact = pd.isna(error) or value == error == 0

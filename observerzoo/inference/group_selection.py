@@ -7,15 +7,13 @@ exactly while the counts are few, and past that by thinning them without bias (F
 Clifford 2003), several times over so as to measure the error.
 """
 
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
-type Array = NDArray[np.float64]
+from observerzoo.arrays import Array, Integers
 
 COLUMNS = [
     "frequency",
@@ -29,10 +27,24 @@ _MOST_COUNTS, _REPLICATES = 4096, 4
 
 
 def select(log_evidence: pd.DataFrame) -> pd.DataFrame:
-    """A row for each column of `log_evidence`, which has a row for each subject.
+    """How common each model is among people, if each person may follow a different one.
 
-    `omnibus_risk` is the probability that all frequencies are equal, from even prior odds. `mcse`
-    is the largest Monte Carlo error of a row's numbers, and 0 where they are exact.
+    Parameters
+    ----------
+    log_evidence
+        In nats, with a row for each subject and a column for each model.
+
+    Returns
+    -------
+    DataFrame
+        A row for each model. `omnibus_risk` is the probability that all frequencies are equal, from
+        even prior odds. `mcse` is the largest Monte Carlo error of a row's numbers, and 0 where
+        they are exact.
+
+    Examples
+    --------
+    >>> select(pd.DataFrame({"first": [50.0] * 8, "second": 0.0}))["frequency"].round(2).tolist()
+    [0.9, 0.1]
     """
     values, rng = log_evidence.to_numpy(float), np.random.default_rng(0)
     likelihood = softmax(values, axis=1)
@@ -48,7 +60,7 @@ def select(log_evidence: pd.DataFrame) -> pd.DataFrame:
     return table.assign(mcse=np.float64(error))
 
 
-def _mixture(likelihood: Array, rng: np.random.Generator) -> tuple[Any, Array, float, bool]:
+def _mixture(likelihood: Array, rng: np.random.Generator) -> tuple[Integers, Array, float, bool]:
     """Counts [component, model], their weights, the log marginal likelihood, and whether exact."""
     models = likelihood.shape[1]
     codes = rng.integers(1 << 64, size=models, dtype=np.uint64)
@@ -67,7 +79,7 @@ def _mixture(likelihood: Array, rng: np.random.Generator) -> tuple[Any, Array, f
             counts[parent] + np.eye(models, dtype=np.uint64)[model],
             weights[weights > 0],
         )
-    return counts.astype(np.intp), weights / weights.sum(), log_marginal, exact
+    return counts.astype(np.int64), weights / weights.sum(), log_marginal, exact
 
 
 def _thin(weights: Array, rng: np.random.Generator) -> Array:
@@ -78,7 +90,7 @@ def _thin(weights: Array, rng: np.random.Generator) -> Array:
     return np.where(np.diff(passed, prepend=0) > 0, np.maximum(weights, floor), 0)
 
 
-def _summarise(counts: Any, weights: Array, log_marginal: float) -> Array:
+def _summarise(counts: Integers, weights: Array, log_marginal: float) -> Array:
     subjects, models = counts[0].sum(), counts.shape[1]
     alpha, total = counts + 1, subjects + models
     frequency = weights @ alpha / total
@@ -92,7 +104,7 @@ def _summarise(counts: Any, weights: Array, log_marginal: float) -> Array:
     return np.array([frequency, spread, exceedance, protected, np.full(models, risk)])
 
 
-def _exceedance(counts: Any) -> Array:
+def _exceedance(counts: Integers) -> Array:
     """P(model k's gamma variate is the largest) = ∫ pdf_k · Π_{j≠k} cdf_j, on a grid even in √x."""
     root = np.arange(0.02, np.sqrt(counts.max() + 1) + 6, 0.02)
     gamma = stats.gamma(np.arange(counts.max() + 1)[:, None] + 1)

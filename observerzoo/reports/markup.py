@@ -4,7 +4,6 @@ import re
 from base64 import b64encode
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +19,7 @@ def embedded(figure: Figure) -> str:
     return "data:image/png;base64," + b64encode(to_png(figure)).decode()
 
 
-def cell(value: Any) -> str:
+def cell(value: object) -> str:
     """A table's value for reading; the CSV files keep every digit."""
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
@@ -58,11 +57,11 @@ def _environment() -> Environment:
     return environment
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(values)
 
 
-def write_page(path: Path, template: str, **values: Any) -> Path:
+def write_page(path: Path, template: str, **values: object) -> Path:
     """Fill a template and write it, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(render(template, **values), encoding="utf-8")

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import LogLocator, NullFormatter
 from numpy.typing import ArrayLike
@@ -85,23 +86,23 @@ def quantity(parameter: Parameter) -> str:
     return wrapped(f"{name} ({parameter.unit})" if parameter.unit else name)
 
 
-def name_ticks(axis: Any, labels: Iterable[object], room: int = 30, most: int = 40) -> None:
+def name_ticks(axis: Axis, labels: Iterable[object], room: int = 30, most: int = 40) -> None:
     """Label positions 0, 1, … of `axes.xaxis` or `axes.yaxis`; every few, if more than `most`.
 
     Labels along x are turned if they need more than `room` characters.
     """
-    names = [wrapped(label, 16 if axis.axis_name == "x" else 28) for label in labels]
+    names = [wrapped(label, 16 if isinstance(axis, XAxis) else 28) for label in labels]
     step = -(-len(names) // most)
     shown = names[::step]
-    crowded = axis.axis_name == "x" and len(shown) * (max(map(len, shown)) + 1) > room
+    crowded = isinstance(axis, XAxis) and len(shown) * (max(map(len, shown)) + 1) > room
     axis.set_ticks(range(0, len(names), step), shown, rotation=90 * crowded)
 
 
-def plain_log_ticks(axis: Any) -> None:
+def plain_log_ticks(axis: Axis) -> None:
     """Write 0.1, 0.2, 0.5 along a logarithmic axis, once its limits are settled."""
     decades = np.ptp(np.log10(axis.get_view_interval()))
     # Labels side by side need more room than labels one above another.
-    decades *= 1.5 if axis.axis_name == "x" else 1
+    decades *= 1.5 if isinstance(axis, XAxis) else 1
     subs = (1,) if decades > 2.5 else (1, 2, 5) if decades > 0.9 else (1, 1.5, 2, 3, 5, 7)
     axis.set_major_locator(LogLocator(subs=subs))
     axis.set_major_formatter("{x:g}")

@@ -13,6 +13,7 @@ import pandas as pd
 import xarray as xr
 
 from observerzoo.data.messages import counted, printable
+from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.describe import aligned, describe
@@ -25,6 +26,7 @@ from observerzoo.models.zoo import ZOO
 from observerzoo.results import limits
 from observerzoo.results.matching import what_differs
 from observerzoo.results.netcdf import opened, read_tree, write_tree
+from observerzoo.results.record import Record
 from observerzoo.results.summaries import Summaries, Whose
 from observerzoo.results.tree import saved_trials
 
@@ -36,13 +38,21 @@ _BATCHES = 16
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """`trace` is a plain DataTree. `rule` is a user's own, which a file cannot hold."""
+    """What `Fit` and `MaximumLikelihood` share.
+
+    Attributes
+    ----------
+    trace
+        A plain DataTree, which is all that a saved file holds.
+    rule
+        A user's own rule or simulator, which a file cannot hold.
+    """
 
     trace: xr.DataTree
     rule: Description | None = None
 
     @cached_property
-    def record(self) -> dict[str, Any]:
+    def record(self) -> Record:
         """The observer, priors, seed, versions, a hash of the data, and the diagnostics."""
         return json.loads(self.trace.attrs["observerzoo"])
 
@@ -95,7 +105,19 @@ class Result:
         return what_differs((self.record, self.trials), (other.record, other.trials))
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write NetCDF, whole or not at all."""
+        """Write a NetCDF file that `load` opens, whole or not at all.
+
+        Parameters
+        ----------
+        path
+            By custom it ends in `.nc`.
+        overwrite
+            Replace a file that holds anything but this same analysis.
+
+        Examples
+        --------
+        >>> fit.save("VP4.nc")  # doctest: +SKIP
+        """
         path = Path(path)
         if path.exists() and not overwrite:
             try:
@@ -109,7 +131,7 @@ class Result:
                 )
         write_tree(self.trace, path)
 
-    def predict(self, trials: Any, *, seed: int = 0, return_error: bool = False) -> Any:
+    def predict(self, trials: Trials | Source, *, seed: int = 0, return_error: bool = False) -> Any:
         """What `oz.predict` gives, on any trials of the fitted subjects and conditions.
 
         A posterior's prediction is the mean over 1,024 of its draws.
@@ -180,7 +202,13 @@ class Result:
 
 
 class Fit(Result):
-    """A hierarchical posterior."""
+    """A hierarchical posterior. Printing it gives its diagnostics and its summary.
+
+    Examples
+    --------
+    >>> fit = oz.fit(trials, "VP4")  # doctest: +SKIP
+    >>> fit.trusted, fit.summary(), fit.contrasts()  # doctest: +SKIP
+    """
 
     @property
     def diagnostics(self) -> dict[str, Any]:
@@ -335,13 +363,19 @@ class Fit(Result):
         return draws.isel(point=np.arange(count) * draws.sizes["point"] // count)
 
     def _values(self, trials: Trials) -> tuple[Values, int]:
-        sizes = self.trace["posterior"].sizes
+        sizes = self.draws.sizes
         count = min(_PREDICTED_DRAWS, sizes["chain"] * sizes["draw"])
         return at_draws(self.layout, trials, self.thinned(count)), count
 
 
 class MaximumLikelihood(Result):
-    """Each subject's maximum-likelihood estimates."""
+    """Each subject's maximum-likelihood estimates.
+
+    Examples
+    --------
+    >>> result = oz.fit(trials, "VP4", method="mle")  # doctest: +SKIP
+    >>> result.table["bic"].sum(), result.parameters  # doctest: +SKIP
+    """
 
     @property
     def table(self) -> pd.DataFrame:
@@ -394,7 +428,16 @@ class MaximumLikelihood(Result):
 def load(path: str | Path, rule: Description | Observer | None = None) -> Any:
     """Open a saved `Fit` or `MaximumLikelihood`. This runs no code from the file.
 
-    To predict with a user's own rule or simulator, give the one that was fitted again.
+    Parameters
+    ----------
+    path
+        A `.nc` file of this or an earlier release.
+    rule
+        Your own rule or simulator, which only predicting needs. It must be the one that was fitted.
+
+    Examples
+    --------
+    >>> load("results/VP4.nc").summary()  # doctest: +SKIP
     """
     result = as_result(read_tree(Path(path)))
     if rule is None:
@@ -407,17 +450,17 @@ def load(path: str | Path, rule: Description | Observer | None = None) -> Any:
     return replace(result, rule=rule)
 
 
-def result_name(record: Mapping[str, Any]) -> str:
+def result_name(record: Record) -> str:
     """The observer's, unless the user gave another to a PyMC model of their own."""
     return record.get("name") or record["observer"]["name"]
 
 
-def as_result(tree: xr.DataTree) -> Any:
+def as_result(tree: xr.DataTree) -> Fit | MaximumLikelihood:
     is_posterior = json.loads(tree.attrs["observerzoo"])["method"] == "nuts"
     return Fit(tree) if is_posterior else MaximumLikelihood(tree)
 
 
-def read_record(path: Path) -> dict[str, Any]:
+def read_record(path: Path) -> Record:
     """A saved result's description, without its arrays."""
     with opened(path) as tree:
         return Result(tree).record

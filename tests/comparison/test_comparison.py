@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from edited import changed
+from edited import changed, with_group
 from typer.testing import CliRunner
 
 import observerzoo as oz
@@ -256,17 +256,19 @@ def test_a_folder_is_read_without_its_draws(study_folder, monkeypatch):
     assert 0 < sum(np.size(values) for values in read) < 384 * 1800 / 10
 
 
-def test_refusals(fits, maxima, study, tmp_path):
-    other = oz.simulate("VP4", like=study, seed=9)
+def test_refusals(fits, maxima, tmp_path):
     (tmp_path / "broken").mkdir()
     (tmp_path / "broken" / "VP1.nc").write_text("not NetCDF")
     refused = {
-        "different data": [fits["VP4"], changed(maxima["VP1"], data=other.fingerprint)],
+        "different data": [
+            fits["VP4"],
+            with_group(maxima["VP1"], "observed_data", lambda g: 1 - g),
+        ],
         "both named VP4. Remove": [fits["VP4"], fits["VP4"]],
         "different observers": [fits["VP4"], {"VP4": maxima["VP1"]}],
         "holds no fits": tmp_path,
         "does not exist": tmp_path / "absent",
-        "damaged": tmp_path / "broken",
+        "not a result": tmp_path / "broken",
         "nothing to compare": [],
         "Cannot compare a DataTree": fits["VP4"].trace,
     }

@@ -18,7 +18,7 @@ from observerzoo.results.migration import FORMAT
 
 
 def made_up(table, p_present):
-    """A result laid out as format 1, with `p_present` by trial, or for a posterior [draw, trial]."""
+    """A result laid out as format 1, with `p_present` [trial], or a posterior's [draw, trial]."""
     is_posterior = np.ndim(p_present) == 2
     record = {"observer": to_record(oz.observer("VP1")), "seed": 0, "format": FORMAT}
     record["method"] = "nuts" if is_posterior else "mle"

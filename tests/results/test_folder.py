@@ -92,6 +92,15 @@ def test_a_corrected_column_that_no_likelihood_reads_is_another_analysis():
     )
 
 
+@both_ways
+def test_a_changed_observer_of_the_zoo_is_another_model(table, folder, fit, monkeypatch):
+    function = MODEL.rule.function
+    code = function.__code__
+    monkeypatch.setattr(function, "__code__", code.replace(co_consts=(*code.co_consts, 0.5)))
+    with pytest.raises(oz.InputError, match=r"different analysis \(another model\)"):
+        fit(table, folder)
+
+
 def test_renamed_groups_are_fitted_again(table, folder):
     model = MODEL.variant("grouped", effects={"d_prime": "group"})
     by_api(table, folder, model=model)

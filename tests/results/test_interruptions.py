@@ -120,7 +120,7 @@ def test_two_runs_share_a_folder_and_a_cache(undisturbed, start, tmp_path):
     runs = [start(cache_folder=tmp_path / "cache") for _ in range(2)]
     assert list(map(status, runs)) == [0, 0]
     assert contents(tmp_path / "out") == contents(undisturbed)
-    assert {path.suffix for path in (tmp_path / "cache/tables").iterdir()} == {".npz"}
+    assert {path.suffix for path in (tmp_path / "cache/simulations").iterdir()} == {".npz"}
 
 
 def test_neither_cores_nor_order_nor_company_matter(small, undisturbed, tmp_path):
@@ -149,15 +149,15 @@ def test_a_strangers_file_is_left_alone(small, tmp_path, name):
 
 
 def test_one_failure_is_named_and_loses_nothing(small, undisturbed, tmp_path, monkeypatch):
-    genuine, failing, fitted = fitting.METHODS["mle"], ["EP1"], []
+    genuine, failing, fitted = fitting.Analysis.run, ["EP1"], []
 
-    def fit(layout, *arguments):
-        if layout.observer.name in failing:
+    def run(analysis, workers):
+        if (name := analysis.layout.observer.name) in failing:
             raise ArithmeticError("on purpose")
-        fitted.append(layout.observer.name)
-        return genuine(layout, *arguments)
+        fitted.append(name)
+        return genuine(analysis, workers)
 
-    monkeypatch.setitem(fitting.METHODS, "mle", fit)
+    monkeypatch.setattr(fitting.Analysis, "run", run)
     with pytest.raises(FitFailure, match="EP1 failed: on purpose"):
         fit_into(tmp_path, small)
     failing.clear()

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from observerzoo.arrays import Array, Mask
 from observerzoo.data.messages import listing, option
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.reports.curves.statistics import Array
-
-type Mask = NDArray[np.bool_]
 
 SET_SIZE = "set_size"
 MOST_LEVELS = 8

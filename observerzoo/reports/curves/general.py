@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from observerzoo.arrays import Array, Mask
 from observerzoo.data.needs import Needs
 from observerzoo.data.responses import Circle, Interval, Item, Labels
 from observerzoo.data.trials import Trials
@@ -14,13 +15,11 @@ from observerzoo.reports.curves.columns import (
     MOST_LEVELS,
     SET_SIZE,
     Column,
-    Mask,
     columns_named,
     stems,
 )
 from observerzoo.reports.curves.series import ALL, Series, binned, presence
 from observerzoo.reports.curves.statistics import (
-    Array,
     Histogram,
     Mean,
     Proportion,

@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from observerzoo.arrays import Array
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.reports.curves.general import general_curves
 from observerzoo.reports.curves.series import Series, varying
-from observerzoo.reports.curves.statistics import Array, Histogram, Mean, Moments, Spread, wrapped
+from observerzoo.reports.curves.statistics import Histogram, Mean, Moments, Spread, wrapped
 from observerzoo.reports.curves.tasks import CURVES
 from observerzoo.results.fits import Result
 from observerzoo.results.replicates import replicated_responses

@@ -5,10 +5,10 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from observerzoo.arrays import Array
 from observerzoo.data.trials import Trials
 from observerzoo.reports.curves.columns import by_set_size
 from observerzoo.reports.curves.series import ALL, Series, binned, by_condition, presence, rates
-from observerzoo.reports.curves.statistics import Array
 
 
 def search_curves(trials: Trials) -> list[Series]:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from observerzoo.arrays import Array
 from observerzoo.data.trials import Trials
-from observerzoo.reports.curves.statistics import Array, Histogram, Proportion, Statistic
+from observerzoo.reports.curves.statistics import Histogram, Proportion, Statistic
 
 MAX_POINTS = 9
 ALL = "all trials"

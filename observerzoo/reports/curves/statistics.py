@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-type Array = NDArray[np.float64]
+from observerzoo.arrays import Array
+
 type Rows = NDArray[np.intp]
 type Values = Callable[[Array], ArrayLike]
 """From the responses on all trials to the numbers [draw, trial] that are summarised."""

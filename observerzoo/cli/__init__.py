@@ -14,6 +14,7 @@ from observerzoo.cli.compare import compare
 from observerzoo.cli.demo import demo
 from observerzoo.cli.design import design
 from observerzoo.cli.experiment import experiment
+from observerzoo.cli.field import field
 from observerzoo.cli.fit import fit
 from observerzoo.cli.models import models
 from observerzoo.cli.performance import performance
@@ -39,6 +40,7 @@ for command in (
     compare,
     report,
     reproduce,
+    field,
     predict,
     simulate,
     recover,

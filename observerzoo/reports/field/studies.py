@@ -1,7 +1,7 @@
 """The six studies: their files, the parts that are fitted, and what their authors found."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
@@ -11,7 +11,7 @@ import pandas as pd
 from observerzoo.data import read_trials
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.likelihood.prediction import log_likelihood
+from observerzoo.likelihood.prediction import DRAWS, log_likelihood
 from observerzoo.models.field import causal, change, circular_search, confidence, estimation, unity
 from observerzoo.models.observer import Observer
 from observerzoo.reports.field import stored
@@ -26,6 +26,7 @@ class Study:
     parts: by name, the rows that are fitted together. Those with `task` = "joint" are all tasks.
     fits: how the name of the file of stored fits ends.
     source: who made the stored fits, and how.
+    remarks: what a reader of its page should know.
     """
 
     file: str
@@ -35,7 +36,8 @@ class Study:
     translate: Callable[[pd.Series], stored.Stored]
     source: str
     repository: str
-    options: Mapping[str, str] = field(default_factory=dict)
+    angles: str | None = None
+    remarks: str = ""
 
     @property
     def name(self) -> str:
@@ -50,9 +52,8 @@ class Study:
         return {column: x for column, x in self.parts[part].items() if x != "joint"}
 
     def trials(self, data: Path, part: str, model: Observer) -> Trials:
-        angles = self.options.get("angles")
         return read_trials(
-            self.path(data), needs=model.needs, where=self.where(part), angles=angles
+            self.path(data), needs=model.needs, where=self.where(part), angles=self.angles
         )
 
     def stored(self, data: Path, part: str) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -71,7 +72,9 @@ class Study:
         return pd.DataFrame(maxima), pd.concat(tables, ignore_index=True)
 
 
-def at_stored(trials: Trials, model: Observer, parameters: pd.DataFrame, draws: int) -> pd.Series:
+def at_stored(
+    trials: Trials, model: Observer, parameters: pd.DataFrame, draws: int = DRAWS
+) -> pd.Series:
     """By subject, our log-likelihood at the stored parameters, for those who have them."""
     own = parameters[parameters["model"] == model.name]
     subjects = [subject for subject in trials.subjects if subject in set(own["subject"])]
@@ -108,7 +111,7 @@ STUDIES = {
             "the authors' own, from grids with a whole capacity and no lapse. "
             "The parameters of change_VP were not kept",
             "WeiJiMaLab/change_detection",
-            {"angles": "0-180"},
+            angles="0-180",
         ),
         Study(
             "vandenberg2014_estimation",

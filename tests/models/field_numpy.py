@@ -83,7 +83,7 @@ def estimation(name, trial, q, rng, draws):
 
 
 def confidence(name, trial, q, rng, draws):
-    noise, boundaries = q["sensory_noise"], np.array(q["boundaries"], float)
+    noise, boundaries = q["sensory_noise"], np.array(q[f"boundaries_{trial.task.lower()}"], float)
     x = trial.s + noise * stats.norm.ppf((np.arange(draws) + 0.5) / draws)
     if "bayes" in name:
         mean, sd = q.get("category_mean", 4), q.get("category_sd", 5)
@@ -95,7 +95,9 @@ def confidence(name, trial, q, rng, draws):
         variable = two - one + rng.normal(0, q.get("decision_noise", 0), draws)
     else:
         variable = x if trial.task == "A" else abs(x)
-        boundaries += np.array(q.get("boundary_slopes", 0)) * (noise**2 - 7**2)
+        boundaries += np.array(q.get(f"boundary_slopes_{trial.task.lower()}", 0)) * (
+            noise**2 - 7**2
+        )
     return np.mean(1 + (variable[:, None] > boundaries).sum(1) == trial.response)
 
 

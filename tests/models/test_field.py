@@ -24,8 +24,10 @@ VALUES = {
     **{"visual_noise": 2.5, "auditory_noise": 4, "auditory_gain": 1.3, "motor_noise": 1.2},
     **{"visual_noise_factor": 1.2, "auditory_noise_factor": 1.5, "location_sd": 12},
     **{"laplace_weight": 0.6, "laplace_scale": 2},
-    "boundaries": [-1.5, -0.8, -0.3, 0.2, 0.9, 2.5, 7],
-    "boundary_slopes": [-0.1, 0, -0.02, 0.03, -0.04, 0.02, 0.1],
+    "boundaries_a": [-4, -1.5, -0.6, 0.1, 0.7, 2, 5],
+    "boundary_slopes_a": [0.03, -0.1, 0, 0.01, 0.04, -0.02, 0.1],
+    "boundaries_b": [-1.5, -0.8, -0.3, 0.2, 0.9, 2.5, 7],
+    "boundary_slopes_b": [-0.1, 0, -0.02, 0.03, -0.04, 0.02, 0.1],
 }
 DRAWS = 20_000
 

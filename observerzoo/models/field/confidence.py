@@ -8,7 +8,6 @@ of your experiment. Each task has boundaries of its own.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -43,43 +42,57 @@ SENSORY_NOISE = Parameter(
     shift_sd=0.7,
     condition_sd=0.25,
 )
-ON_EVIDENCE = Parameter(
-    "boundaries",
-    bounds=(-200, 200),
+_BOUNDARIES = partial(Parameter, bounds=(-200, 200), size=7, ordered=True)
+_ON_EVIDENCE = partial(
+    _BOUNDARIES,
     typical=0,
     description="the log likelihood ratios at which the response steps up",
-    by="task",
-    size=7,
-    ordered=True,
-    spacing=0.7,
-    mean_sd=0.5,
-    subject_sd=0.25,
+    mean_sd=0.3,
+    subject_sd=0.2,
+    condition_sd=0.2,
 )
-ON_MEASUREMENT = replace(
-    ON_EVIDENCE,
-    typical=4,
-    description="the measurements (in task B, their sizes) at which the response steps up",
-    unit="deg",
-    spacing=4,
-    mean_sd=6,
-    subject_sd=2.5,
-    condition_sd=2.5,
-)
-BOUNDARY_SLOPES = Parameter(
-    "boundary_slopes",
-    bounds=(-3, 3),
-    typical=0,
-    description="how far each boundary moves for a unit of sensory variance",
-    unit="1/deg",
-    by="task",
-    size=7,
-    mean_sd=0.15,
-    subject_sd=0.03,
-    condition_sd=0.05,
-)
+_ON_MEASUREMENT = partial(_BOUNDARIES, unit="deg", mean_sd=3, subject_sd=2, condition_sd=2)
+# In task B neither variable goes far below its middle boundary, so those lie closer together.
+ON_EVIDENCE = {
+    "A": _ON_EVIDENCE("boundaries_a", spacing=0.8),
+    "B": _ON_EVIDENCE("boundaries_b", spacing=0.4),
+}
+ON_MEASUREMENT = {
+    "A": _ON_MEASUREMENT(
+        "boundaries_a",
+        typical=0,
+        spacing=4,
+        description="the measurements at which the response steps up",
+    ),
+    "B": _ON_MEASUREMENT(
+        "boundaries_b",
+        typical=8,
+        spacing=2.5,
+        description="the sizes of the measurement at which the response steps up",
+    ),
+}
+SLOPES = {
+    task: Parameter(
+        f"boundary_slopes_{task.lower()}",
+        bounds=(-3, 3),
+        typical=0,
+        description="how far each boundary moves for a unit of sensory variance",
+        unit="1/deg",
+        size=7,
+        mean_sd=0.12,
+        subject_sd=0.03,
+        condition_sd=0.05,
+    )
+    for task in "AB"
+}
 # Extrapolated to no noise, boundaries cross, so their order there would not identify them.
 REFERENCE_NOISE = Parameter(
-    "reference_noise", (0, 150), 7, "the sensory noise at which `boundaries` hold", "deg", default=7
+    "reference_noise",
+    (0, 150),
+    7,
+    "the sensory noise at which the boundaries hold",
+    "deg",
+    default=7,
 )
 DECISION_NOISE = Parameter(
     "decision_noise", (0.005, 10), 0.3, "SD of the noise added to the decision variable"
@@ -112,51 +125,62 @@ def _parabola(noise: float, narrow_sd: float, wide_sd: float) -> tuple[float, fl
     return (1 / narrow - 1 / wide) / 2, np.log(narrow / wide) / 2
 
 
-def fixed_a(s: float, sensory_noise: float, boundaries: Array) -> Array:
+def fixed_a(s: float, sensory_noise: float, boundaries_a: Array) -> Array:
     """Compares the measurement with fixed boundaries."""
-    return _ratings(ndtr((boundaries - s) / sensory_noise))
+    return _ratings(ndtr((boundaries_a - s) / sensory_noise))
 
 
-def fixed_b(s: float, sensory_noise: float, boundaries: Array) -> Array:
+def fixed_b(s: float, sensory_noise: float, boundaries_b: Array) -> Array:
     """Compares the size of the measurement with fixed boundaries."""
-    edges = np.maximum(boundaries, 0)
+    edges = np.maximum(boundaries_b, 0)
     return _ratings(ndtr((edges - s) / sensory_noise) - ndtr((-edges - s) / sensory_noise))
 
 
-def _quadratic(fixed: Callable[[float, float, Array], Array]) -> Callable[..., Array]:
-    def quadratic(
-        s: float,
-        sensory_noise: float,
-        boundaries: Array,
-        boundary_slopes: Array,
-        reference_noise: float,
-    ) -> Array:
-        """Moves each boundary in proportion to the sensory variance."""
-        moved = boundaries + boundary_slopes * (sensory_noise**2 - reference_noise**2)
-        return fixed(s, sensory_noise, np.sort(moved))
+def quadratic_a(
+    s: float,
+    sensory_noise: float,
+    boundaries_a: Array,
+    boundary_slopes_a: Array,
+    reference_noise: float,
+) -> Array:
+    """As fixed_a, with boundaries that move in proportion to the sensory variance."""
+    moved = boundaries_a + boundary_slopes_a * (sensory_noise**2 - reference_noise**2)
+    return fixed_a(s, sensory_noise, np.sort(moved))
 
-    return quadratic
+
+def quadratic_b(
+    s: float,
+    sensory_noise: float,
+    boundaries_b: Array,
+    boundary_slopes_b: Array,
+    reference_noise: float,
+) -> Array:
+    """As fixed_b, with boundaries that move in proportion to the sensory variance."""
+    moved = boundaries_b + boundary_slopes_b * (sensory_noise**2 - reference_noise**2)
+    return fixed_b(s, sensory_noise, np.sort(moved))
 
 
 def bayes_a(
-    s: float, sensory_noise: float, boundaries: Array, category_mean: float, category_sd: float
+    s: float, sensory_noise: float, boundaries_a: Array, category_mean: float, category_sd: float
 ) -> Array:
     """Compares the log likelihood ratio with fixed boundaries."""
-    return fixed_a(s, sensory_noise, boundaries / _slope(sensory_noise, category_mean, category_sd))
+    return fixed_a(
+        s, sensory_noise, boundaries_a / _slope(sensory_noise, category_mean, category_sd)
+    )
 
 
 def bayes_b(
-    s: float, sensory_noise: float, boundaries: Array, narrow_sd: float, wide_sd: float
+    s: float, sensory_noise: float, boundaries_b: Array, narrow_sd: float, wide_sd: float
 ) -> Array:
     """Compares the log likelihood ratio with fixed boundaries."""
     curvature, least = _parabola(sensory_noise, narrow_sd, wide_sd)
-    return fixed_b(s, sensory_noise, np.sqrt(np.maximum((boundaries - least) / curvature, 0)))
+    return fixed_b(s, sensory_noise, np.sqrt(np.maximum((boundaries_b - least) / curvature, 0)))
 
 
 def noisy_a(
     s: float,
     sensory_noise: float,
-    boundaries: Array,
+    boundaries_a: Array,
     decision_noise: float,
     category_mean: float,
     category_sd: float,
@@ -164,14 +188,14 @@ def noisy_a(
     """Compares the log likelihood ratio, plus normal noise, with fixed boundaries."""
     slope = _slope(sensory_noise, category_mean, category_sd)
     spread = np.sqrt((slope * sensory_noise) ** 2 + decision_noise**2)
-    return fixed_a(slope * s, spread, boundaries)
+    return fixed_a(slope * s, spread, boundaries_a)
 
 
 def noisy_b(
     random: Random,
     s: float,
     sensory_noise: float,
-    boundaries: Array,
+    boundaries_b: Array,
     decision_noise: float,
     narrow_sd: float,
     wide_sd: float,
@@ -179,7 +203,7 @@ def noisy_b(
     """Compares the log likelihood ratio, plus normal noise, with fixed boundaries."""
     curvature, least = _parabola(sensory_noise, narrow_sd, wide_sd)
     ratio = curvature * random.normal(s, sensory_noise) ** 2 + least
-    return fixed_a(ratio, decision_noise, boundaries)
+    return fixed_a(ratio, decision_noise, boundaries_b)
 
 
 def _stimulus(task: str, random: Random) -> dict[str, object]:
@@ -202,45 +226,44 @@ def _plots(task: str) -> list[Plot]:
 
 
 def _observer(
-    name: str,
-    description: str,
-    functions: tuple[Callable[..., Array], Callable[..., Array]],
-    *parameters: Parameter,
+    name: str, description: str, **tasks: tuple[Callable[..., Array], list[Parameter]]
 ) -> Observer:
-    tasks = {
+    simulators = {
         task: simulator(
             responses=range(1, 9),
-            parameters=[SENSORY_NOISE, *parameters, *categories * (ON_EVIDENCE in parameters)],
+            parameters=[SENSORY_NOISE, *parameters],
             design=partial(_stimulus, task),
             plots=_plots(task),
             citation=CITATION,
         )(function)
-        for (task, categories), function in zip(CATEGORIES.items(), functions, strict=True)
+        for task, (function, parameters) in tasks.items()
     }
-    return joint(f"confidence_{name}", tasks, description=description)
+    return joint(f"confidence_{name}", simulators, description=description)
 
 
 OBSERVERS = [
-    _observer("bayes", "Boundaries on the log likelihood ratio.", (bayes_a, bayes_b), ON_EVIDENCE),
+    _observer(
+        "bayes",
+        "Boundaries on the log likelihood ratio.",
+        A=(bayes_a, [ON_EVIDENCE["A"], *CATEGORIES["A"]]),
+        B=(bayes_b, [ON_EVIDENCE["B"], *CATEGORIES["B"]]),
+    ),
     _observer(
         "bayes_noisy",
         "Boundaries on the log likelihood ratio, with decision noise.",
-        (noisy_a, noisy_b),
-        ON_EVIDENCE,
-        DECISION_NOISE,
+        A=(noisy_a, [ON_EVIDENCE["A"], DECISION_NOISE, *CATEGORIES["A"]]),
+        B=(noisy_b, [ON_EVIDENCE["B"], DECISION_NOISE, *CATEGORIES["B"]]),
     ),
     _observer(
         "fixed",
         "Boundaries on the measurement, whatever its noise.",
-        (fixed_a, fixed_b),
-        ON_MEASUREMENT,
+        A=(fixed_a, [ON_MEASUREMENT["A"]]),
+        B=(fixed_b, [ON_MEASUREMENT["B"]]),
     ),
     _observer(
         "quadratic",
         "Boundaries on the measurement, which move with its variance.",
-        (_quadratic(fixed_a), _quadratic(fixed_b)),
-        ON_MEASUREMENT,
-        BOUNDARY_SLOPES,
-        REFERENCE_NOISE,
+        A=(quadratic_a, [ON_MEASUREMENT["A"], SLOPES["A"], REFERENCE_NOISE]),
+        B=(quadratic_b, [ON_MEASUREMENT["B"], SLOPES["B"], REFERENCE_NOISE]),
     ),
 ]

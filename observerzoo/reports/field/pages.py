@@ -1,5 +1,6 @@
 """A page for each study, from whichever of its fits are finished, and an index of the pages."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,7 +97,7 @@ def _write_part(study: Study, data: Path, fits: Path, folder: Path) -> Part | No
     figure: Figure = figures.curves(shown)
     style.save(figure, folder / f"{fits.name}.png")
     trials, names = study.trials(data, fits.name, observer(best)), study.family.OBSERVERS
-    found = {"maxima": maxima, "hierarchical fit": hierarchical}
+    found: dict[str, Container[str]] = {"maxima": maxima, "hierarchical fit": hierarchical}
     return Part(
         fits.name,
         f"{len(trials.subjects)} subjects, {len(trials):,} trials",

@@ -49,9 +49,9 @@ def confidence(row: pd.Series) -> Stored:
     boundaries, slopes = (row.filter(like=x).to_numpy(float) for x in ("boundary", "slope"))
     boundaries = boundaries + np.nan_to_num(slopes) * REFERENCE_NOISE.typical**2
     for number, place in enumerate(np.argsort(boundaries), start=1):
-        values[f"boundaries{number}"] = boundaries[place]
+        values[f"boundaries_b{number}"] = boundaries[place]
         if row["model"] == "quadratic":
-            values[f"boundary_slopes{number}"] = slopes[place]
+            values[f"boundary_slopes_b{number}"] = slopes[place]
     return f"confidence_{row['model']}", values
 
 

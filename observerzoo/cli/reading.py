@@ -32,7 +32,7 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "angles": (str, "SCALE", "The file's scale: degrees, radians, 0-180, 0-360 or 0-pi."),
     "target": (float, "X", "The target's orientation on that scale, if it is not 0."),
     "distractor_mean": (float, "X", "The distractors' mean on that scale, if not the target's."),
-    "sheet": (str, "NAME", "The sheet or variable of a file that has several tables."),
+    "sheet": (str, "NAME", "The sheet or variable of a file that has several tables; * for all."),
     "keep": (list[str], "NAME", "Save this further column with a result. Repeatable."),
     "trust": (bool, None, "Go on, with a warning, when the data look wrong."),
 }

@@ -78,7 +78,7 @@ def read_trials(
     target, distractor_mean
         The target's orientation (0 by default) and the distractors' mean (the target's), on it.
     sheet
-        The sheet or variable of a file that has several tables.
+        The sheet or variable of a file that has several tables, or a pattern such as "S*".
     keep
         Further columns for a saved result to hold. By default none, as they may be personal.
     trust

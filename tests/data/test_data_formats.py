@@ -46,6 +46,13 @@ SUBJECTS = TABLE["subject"].to_numpy(object)
 MATLAB = {
     "a struct of columns": {"data": columns(TABLE) | {"subject": SUBJECTS}, "rate": 60.0},
     "variables": columns(TABLE) | {"subject": SUBJECTS.astype(float)},
+    "a struct of structs": {
+        "data": {
+            "subject": SUBJECTS,
+            "answers": {"response": TABLE["response"].to_numpy()},
+            "shown": {name: cells for name, cells in columns(TABLE).items() if name != "response"},
+        }
+    },
     "a struct array": {"study": {"trials": struct_array([trial(r) for _, r in TABLE.iterrows()])}},
     "a struct for each subject": {
         "data": struct_array([columns(t) | {"subject": s} for s, t in TABLE.groupby("subject")])
@@ -72,6 +79,26 @@ def test_matrices_are_listed_and_read_by_number(save, tmp_path):
     )
 
 
+def test_one_trial_is_not_one_for_each_item(tmp_path):
+    savemat(tmp_path / "t.mat", {"response": 1, "stimuli": [4.0, -2, 7]})
+    assert read_trials(tmp_path, rho=0, sigma_s=15).stimuli.tolist() == [[4, -2, 7]]
+
+
+def test_an_array_that_was_never_filled(tmp_path):
+    done = {"signal": [0, 1, 1, 0], "response": [0, 1, 0, 0], "rt": [0.5, 0.6, 0.4, 0.7]}
+    savemat(tmp_path / "t.mat", {name: [*cells, 0, 0, 0] for name, cells in done.items()})
+    with pytest.raises(InputError, match="rows 5 to 7 hold only zeros"):
+        read_trials(tmp_path)
+
+
+def test_a_sheet_for_each_subject(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for name, table in [*TABLE.groupby("S" + TABLE["subject"]), ("pilot", TABLE)]:
+            table.drop(columns="subject").to_excel(book, sheet_name=name, index=False)
+    trials = read_trials(tmp_path, sheet="S*")
+    assert trials.table["subject"].tolist() == ("t: S" + TABLE["subject"]).tolist()
+
+
 def test_a_column_of_another_length_is_refused(tmp_path):
     savemat(tmp_path / "t.mat", columns(TABLE) | {"subject": [1, 2]})
     with pytest.raises(InputError, match="'subject' has 2 values, but 'response' has 24"):
@@ -93,6 +120,7 @@ JSON = {
     "lines.jsonl": "\n".join(map(json.dumps, RECORDS)),
     "jatos.txt": f"{json.dumps(JSPSYCH[:24])}\n{json.dumps(JSPSYCH[24:])}",
     "appended.txt": f"{json.dumps(JSPSYCH[:8])}{json.dumps(JSPSYCH[8:])}",
+    "psiturk.json": json.dumps({"data": [{"trialdata": row} for row in JSPSYCH]}),
     "nested.jsonl": "\n".join(
         json.dumps({"subject": s, "data": t.drop(columns="subject").to_dict("records")})
         for s, t in TABLE.groupby("subject")

@@ -109,7 +109,7 @@ def gather(
     notes: list[str],
 ) -> Rows:
     """Join the files' tables, whose roles `find` gives, and keep the rows that `where` wants."""
-    stems = {file: str(PurePosixPath(file).with_suffix("")) for file in tables}
+    stems = {file: _stem(file) for file in tables}
     if len(set(stems.values())) < len(stems):
         twins = [file for file, stem in stems.items() if list(stems.values()).count(stem) > 1]
         raise InputError(
@@ -139,11 +139,12 @@ def gather(
     rows = Rows(pd.concat(cells), pd.concat(others), written, notes, options)
     if rows.cells.empty:
         raise InputError(f"{next(iter(tables))} has a header but no rows.")
-    origin = next(iter(tables)) if len(tables) == 1 else counted(len(tables), "file")
+    noun = "table" if any(": " in name for name in tables) else "file"
+    origin = next(iter(tables)) if len(tables) == 1 else counted(len(tables), noun)
     notes.insert(0, f"Read {counted(len(rows), 'row')} from {origin}.")
     _note_columns(rows)
     if named_by_file:
-        whose = "Each file is one subject" if len(tables) > 1 else "All trials are one subject's"
+        whose = f"Each {noun} is one subject" if len(tables) > 1 else "All trials are one subject's"
         notes.append(f"{whose}: no column names the subject.")
     _drop_answers_sent_again(rows)
     if options.where:
@@ -202,6 +203,12 @@ def selected(columns: Mapping[str, pd.Series], options: Options) -> NDArray[np.b
 
 def selection_note(wanted: NDArray[np.bool_], options: Options) -> str:
     return f"Kept {counted(wanted.sum(), 'row')} with {_wishes(options)}."
+
+
+def _stem(table: str) -> str:
+    """A table's name without its file's suffix: `study: S1` for `study.xlsx: S1`."""
+    file, colon, sheet = table.partition(": ")
+    return f"{PurePosixPath(file).with_suffix('')}{colon}{sheet}"
 
 
 def _wishes(options: Options) -> str:

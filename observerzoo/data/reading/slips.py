@@ -30,6 +30,11 @@ def check_assembly(rows: Rows, tolerated: float = 0) -> None:
     """
     if "answer_uuid" in rows.others:
         _doubt_second_runs(rows)
+    if places := next(_unfilled_rows(rows), None):
+        rows.doubt(
+            f"{places} hold only zeros, as when a session ends before its array is full. "
+            "Delete them."
+        )
     if runs := list(_copied_runs(rows)):
         copied = np.zeros(len(rows), bool)
         for start, end, _ in runs:
@@ -121,6 +126,22 @@ def _subject_columns(rows: Rows) -> Iterator[str]:
             and (follows_counter or labels.drop_duplicates().str.fullmatch(_PERSON_LABEL).all())
         ):
             yield name
+
+
+def _unfilled_rows(rows: Rows) -> Iterator[str]:
+    """A file's last rows, if all that varies is 0 in them, and one column is never 0 before."""
+    files = rows.cells.index.codes[0]
+    ends = np.flatnonzero(np.diff(files, append=-1)) + 1
+    table = pd.concat([rows.cells, rows.others], axis=1, ignore_index=True)
+    last, before = (table.iloc[np.maximum(ends - i, 0)].astype("str").fillna("") for i in (1, 2))
+    for end in ends[(last.to_numpy() == before.to_numpy()).all(1)]:
+        own = table[files == files[end - 1]]
+        numbers = np.column_stack([parse_numbers(cells) for _, cells in own.items()])
+        zero = numbers[:, np.fmax.reduce(numbers) > np.fmin.reduce(numbers)] == 0
+        if zero.shape[1] >= 3 and zero[-1].all():
+            filled = len(zero) - zero.all(1)[::-1].argmin()
+            if not zero[:filled].any(0).all():
+                yield _places(own.index[filled:])
 
 
 def _copied_runs(rows: Rows) -> Iterator[tuple[int, int, int]]:

@@ -4,6 +4,7 @@ import csv
 import os
 import re
 import zlib
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pandas as pd
@@ -11,9 +12,9 @@ from clevercsv.exceptions import Error as CleverCSVError
 from python_calamine import CalamineError
 
 from observerzoo.data.messages import column_option, listing, option
-from observerzoo.data.sources.finding import PARQUET, WORKBOOKS, Found, find_files
+from observerzoo.data.sources.finding import PARQUET, WORKBOOKS, find_files
 from observerzoo.data.sources.grids import Recogniser, under_header, without_repeated_headers
-from observerzoo.data.sources.structures import read_json, read_matlab, with_timeline_variables
+from observerzoo.data.sources.structures import read_json, read_matlab, with_nested_variables
 from observerzoo.data.sources.text import decoded, read_delimited
 from observerzoo.errors import InputError
 
@@ -40,12 +41,15 @@ def load(
     with find_files(Path(source).expanduser()) as found:
         tables, rows, idle = {}, 0, []
         for name, path in found.files.items():
-            table = _table(path, name if found.archived else str(path), recognise, sheet, found)
-            if table is None:
+            shown = name if found.archived else str(path)
+            own = _tables(path, shown, recognise)
+            # JATOS has a result for every component of a study, such as its consent form.
+            if found.from_jatos and not any("response" in map(recognise, t) for t in own.values()):
                 idle.append(name)
                 continue
-            _limit_rows(rows := rows + len(table))
-            tables[name] = table
+            chosen = _choose(shown, own, recognise, sheet)
+            _limit_rows(rows := rows + sum(len(own[key]) for key in chosen))
+            tables |= {f"{name}: {key}" if len(chosen) > 1 else name: own[key] for key in chosen}
     if not tables:
         raise InputError(
             f"No result in {source} has a response. Name its column with "
@@ -59,12 +63,9 @@ def load(
     ]
 
 
-def _table(
-    path: Path, name: str, recognise: Recogniser, sheet: str | None, found: Found
-) -> pd.DataFrame | None:
-    """The file's table, or None for a JATOS result without trials, such as a consent form's."""
+def _tables(path: Path, name: str, recognise: Recogniser) -> dict[str, pd.DataFrame]:
     try:
-        tables = {key: _tidied(table) for key, table in _read(path, name, recognise).items()}
+        return {key: _tidied(table) for key, table in _read(path, name, recognise).items()}
     except InputError:
         raise
     except _DAMAGED as error:
@@ -72,9 +73,6 @@ def _table(
             f"{name} cannot be read as a table ({str(error).strip()}). "
             "Mend it, or save it again as CSV."
         ) from error
-    if found.from_jatos and not any("response" in map(recognise, t) for t in tables.values()):
-        return None
-    return _choose(name, tables, recognise, sheet)
 
 
 def _limit_rows(rows: int) -> None:
@@ -109,21 +107,26 @@ def _read(path: Path, name: str, recognise: Recogniser) -> dict[str, pd.DataFram
 
 def _choose(
     file: str, tables: dict[str, pd.DataFrame], recognise: Recogniser, sheet: str | None
-) -> pd.DataFrame:
+) -> list[str]:
+    """The table to read, or those that a pattern with a star asks for."""
     if not tables:
-        raise InputError(f"{file} is empty, or holds no table. It needs at least one row.")
+        raise InputError(
+            f"{file} is empty, or holds no table: no rows, list of records, matrix or columns of "
+            "one length."
+        )
     if sheet is not None and list(tables) != [""]:
-        if sheet not in tables:
+        names = [sheet] if sheet in tables else [n for n in tables if fnmatchcase(n, sheet)]
+        if not names:
             raise InputError(f"{file} has no table {sheet!r}. Choose from {listing(tables)}.")
-        return tables[sheet]
+        return names
     names = [name for name, table in tables.items() if sum(map(bool, map(recognise, table))) > 1]
     if len(names := names or list(tables)) > 1:
         sizes = [f"{name!r} ({len(tables[name]):,} × {tables[name].shape[1]})" for name in names]
         raise InputError(
             f"{file} has {len(names)} tables: {', '.join(sizes[:20])}. Choose one with "
-            f"{option('sheet', 'NAME')}, or save each as a file in one folder."
+            f"{option('sheet', 'NAME')}, or several with a pattern such as 'subject*'."
         )
-    return tables[names[0]]
+    return names
 
 
 def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -134,4 +137,4 @@ def _from_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _tidied(table: pd.DataFrame) -> pd.DataFrame:
-    return with_timeline_variables(without_repeated_headers(table))
+    return with_nested_variables(without_repeated_headers(table))

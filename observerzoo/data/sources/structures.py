@@ -52,17 +52,18 @@ def read_json(file: str, text: str, recognise: Recogniser) -> dict[str, pd.DataF
     return _Search(file, recognise).tables(values[0] if len(values) == 1 else values)
 
 
-def with_timeline_variables(table: pd.DataFrame) -> pd.DataFrame:
-    """jsPsych 8 saves a trial's variables as one object. Each becomes a column, or fills one."""
-    if list(table.columns).count("timeline_variables") != 1:
-        return table
-    cells = table["timeline_variables"]
-    cells = cells[~is_missing(cells)].map(lambda c: c if isinstance(c, dict) else json.loads(c))
-    table = table.drop(columns="timeline_variables")
-    for name, values in pd.DataFrame(cells.tolist(), cells.index, dtype=object).items():
-        if name in table:
-            values = table[name].astype(object).mask(is_missing(table[name]), values)
-        table = table.assign(**{str(name): values})
+def with_nested_variables(table: pd.DataFrame) -> pd.DataFrame:
+    """psiTurk and jsPsych 8 save a trial's variables as one object. Each gets a column."""
+    for nest in ("trialdata", "timeline_variables"):
+        if list(table.columns).count(nest) != 1:
+            continue
+        cells = table[nest][~is_missing(table[nest])]
+        objects = [cell if isinstance(cell, dict) else json.loads(cell) for cell in cells]
+        table = table.drop(columns=nest)
+        for name, values in pd.DataFrame(objects, cells.index, dtype=object).items():
+            if name in table:
+                values = table[name].astype(object).mask(is_missing(table[name]), values)
+            table = table.assign(**{str(name): values})
     return table
 
 
@@ -77,7 +78,7 @@ class _Search:
 
     def _within(self, value: object, name: str) -> Found:
         if isinstance(value, dict):
-            yield from self._within_fields(value, name)
+            yield from self._within_fields(self._merged(value), name)
         elif isinstance(value, list) and _are_records(value):
             if sessions := self._sessions(value, name):
                 yield from sessions.items()
@@ -110,6 +111,27 @@ class _Search:
         names = [name for name in fields if self.recognise(name) == "response"]
         return [name for name in names if not in_vectors or _length(fields[name]) > 1]
 
+    def _merged(self, fields: dict[str, object]) -> dict[str, object]:
+        """One struct, where one has the responses and others the same trials' stimuli."""
+        parts = {key: value for key, value in fields.items() if isinstance(value, dict)}
+        structs = {"": {k: v for k, v in fields.items() if k not in parts}, **parts}
+        counts = [
+            _length(own[key]) for own in structs.values() for key in self._answered(own, True)
+        ]
+        if len(counts) != 1:
+            return fields
+        joined = [
+            key
+            for key, own in structs.items()
+            if any(self.recognise(n) and _length(value) == counts[0] for n, value in own.items())
+        ]
+        merged = {key: value for key, value in fields.items() if key not in joined}
+        for own in (parts[key] for key in joined if key):
+            if merged.keys() & own.keys():
+                return fields
+            merged |= own
+        return merged if len(joined) > 1 else fields
+
     def _within_fields(self, fields: dict[str, object], name: str) -> Found:
         lengths = {key: _length(value) for key, value in fields.items()}
         answers = self._answered(fields, in_vectors=True)
@@ -136,7 +158,10 @@ class _Search:
                     f"{count:,}. Give every column one value for each trial."
                 )
         named = sum(bool(self.recognise(key)) for key in vectors)
-        if columns and (named or sum(np.ndim(fields[key][0]) == 0 for key in vectors) > 1):  # type: ignore[index]
+        if columns and not answers and self._answered(single):  # One trial, with its items.
+            lists = {key: np.asarray(fields[key], object).tolist() for key in vectors}
+            yield name or "variables", _numbered(pd.DataFrame([single | lists], dtype=object))
+        elif columns and (named or sum(np.ndim(fields[key][0]) == 0 for key in vectors) > 1):  # type: ignore[index]
             yield name or "variables", _numbered(pd.DataFrame(columns).assign(**single))
         facts = {key: value for key, value in single.items() if self.recognise(key)}
         for key, value in fields.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from observerzoo.data.cells import as_labels, as_numbers, whole
+from observerzoo.data.cells import as_labels, as_numbers, as_text, whole
 from observerzoo.data.messages import listing, quoted, refuse
 from observerzoo.data.reader import read_trials
 from observerzoo.data.sources import load
@@ -20,10 +20,11 @@ MEASURES = ("rt_ms", "shown_ms", "frame_ms", "pixels_per_degree", "distance_cm")
 ANSWER = ("response", *MEASURES, "interrupted", "answer_uuid")
 """The columns that running a trial adds to its row."""
 
+_TIMINGS = ("fixation_ms", "stimulus_ms", "feedback_ms", "review_ms", "break_ms")
 _NUMBERS = (
     *("session_number", "block_number", "trial_number", "practice"),
     *("rho", "sigma_s", "target_present"),
-    *("fixation_ms", "stimulus_ms", "feedback_ms", "review_ms", "break_ms"),
+    *_TIMINGS,
 )
 _ITEM = re.compile(r"[sxy](\d+)")
 
@@ -65,6 +66,10 @@ def read_schedules(folder: Path) -> list[Schedule]:
 
 def read_rows(path: Path) -> pd.DataFrame:
     """A schedule, or its saved trials: our numbers as numbers, and every other cell as text."""
+    return _typed(_read_cells(path))
+
+
+def _read_cells(path: Path) -> pd.DataFrame:
     tables, _ = load(path, lambda name: name if name in _NUMBERS else None)
     (cells,) = tables.values()
     cells = pd.concat({str(path): cells})
@@ -73,7 +78,11 @@ def read_rows(path: Path) -> pd.DataFrame:
     if wrong := [name for name in needed if list(cells.columns).count(name) != 1]:
         raise InputError(f"{path} needs one column each for {listing(wrong)}, as `design` wrote.")
     cells = cells.loc[:, ~cells.columns.duplicated()]
-    numbers = {*needed, *ANSWER} - {"subject", "stage", "answer_uuid"}
+    return cells[cells.apply(as_text).ne("").any(axis=1)] if len(cells) else cells
+
+
+def _typed(cells: pd.DataFrame) -> pd.DataFrame:
+    numbers = {*_NUMBERS, *filter(_ITEM.fullmatch, cells.columns), *ANSWER} - {"answer_uuid"}
     return pd.DataFrame(
         {
             name: whole(as_numbers(column)) if name in numbers else as_labels(column)
@@ -84,7 +93,11 @@ def read_rows(path: Path) -> pd.DataFrame:
 
 
 def _read_schedule(path: Path) -> Schedule:
-    table = read_rows(path).drop(columns=IMAGE_COLUMNS, errors="ignore")
+    cells = _read_cells(path)
+    for name in _TIMINGS:
+        grouped = as_text(cells[name]).str.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}")
+        refuse(cells[name], grouped, "may mean thousands. Write it as 2000, or as 16.67.")
+    table = _typed(cells).drop(columns=IMAGE_COLUMNS, errors="ignore")
     if taken := [name for name in ANSWER if name in table]:
         raise InputError(f"{path} already has {listing(taken)}. Name the folder of the design.")
     read_trials(path, require_response=False)

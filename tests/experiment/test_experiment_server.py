@@ -114,6 +114,8 @@ def test_answers_are_never_joined_to_another_schedule(design):
         (lambda table: table.assign(y1=None), "'y1', row 2.*no place"),
         (lambda table: table.assign(stimulus_ms="brief"), "'stimulus_ms', row 2.*not a number"),
         (lambda table: table.assign(break_ms=-1), "'break_ms', row 2"),
+        (lambda table: table.assign(review_ms="2,000"), "'review_ms', row 2.*thousands"),
+        (lambda table: table.assign(break_ms="30.000"), "'break_ms', row 2.*thousands"),
         (lambda table: table.assign(subject=1), "both for subject '1'"),
         (lambda table: table.assign(subject=[2, 2, 3, 2]), "row 4.*not the file's subject"),
         (lambda table: table.assign(response=1), "already has 'response'"),
@@ -126,6 +128,13 @@ def test_a_schedule_that_cannot_be_run_is_refused(design, edit, message):
     edit(pd.read_csv(path)).to_csv(path, index=False)
     with pytest.raises(InputError, match=message):
         read_schedules(path.parent)
+
+
+def test_empty_rows_do_not_make_it_another_schedule(design):
+    folder = design()
+    (schedule,) = read_schedules(folder)
+    schedule.path.write_text(schedule.path.read_text().replace("\n", "\n,,\n\n", 2))
+    assert read_schedules(folder)[0].key == schedule.key
 
 
 def test_an_export_replaces_only_an_export(design, tmp_path):

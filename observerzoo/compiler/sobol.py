@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-CHUNK = 128
+CHUNK = 64
 """Draws that are made and used together."""
-CHUNKS_IN_SET = 512
+CHUNKS_IN_SET = 1024
 """After these, the set is used again under another shift."""
 MAX_DIMENSIONS = 1024
 """Random numbers in one trial."""

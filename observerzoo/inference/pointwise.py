@@ -56,7 +56,7 @@ def pointwise(known: Knowledge, link_values: Array, tolerance: float) -> Pointwi
 
 def _simulated(known: Knowledge, link_values: Array, tolerance: float) -> Arrays:
     # The check's doubt grows with the noise at each draw, and falls with the root of their number.
-    variance = min(8, len(link_values) / 100) * tolerance**2
+    variance = min(8, len(link_values) / 50) * tolerance**2
     surrogate, replicates = known.likelihood.simulated_part(link_values), list[list[Simulated]]()
     for turn in range(_MOST_REPLICATES):
         replicates.append(known.simulate(link_values, variance, ("check", known.key, turn)))

@@ -13,7 +13,7 @@ from scipy.special import expit
 from observerzoo.arrays import Array, Integers, Singles
 from observerzoo.likelihood.cells import Cell
 
-LEAST_DRAWS = 128
+LEAST_DRAWS = 64
 MOST_DRAWS = 1 << 16
 """For one half of one trial at one point."""
 LEAST_LAPSE = 1e-6

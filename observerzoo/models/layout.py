@@ -14,7 +14,7 @@ from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.noise import as_simulator
 from observerzoo.models.observer import Observer
-from observerzoo.models.parameters import Parameter
+from observerzoo.models.parameters import Parameter, level_off
 from observerzoo.models.rule import Rule
 from observerzoo.models.settings import Place, Setting, resolve
 from observerzoo.models.simulator import Simulator
@@ -284,11 +284,14 @@ class Layout:
 
     def to_bounds(self, latent: NDArray[np.float64]) -> NDArray[np.float64]:
         """Link-scale values within the bounds, from latent values; both [..., value]."""
-        columns = [
-            free_value.parameter.to_bounds(latent[..., i])
-            for i, free_value in enumerate(self.free_values)
-        ]
-        return np.stack(columns, axis=-1)
+        low, high, softness = self.bounds
+        return level_off(latent, low, high, softness)
+
+    @cached_property
+    def bounds(self) -> NDArray[np.float64]:
+        """On the link scale, as [(low, high, softness), value]."""
+        own = [free_value.parameter for free_value in self.free_values]
+        return np.array([(*p.link_bounds, p.softness) for p in own]).reshape(-1, 3).T
 
     def at(self, link_values: Any, name: str, where: Any = ..., math: Any = np) -> Any:
         """A parameter as [..., condition, level(, element)], with those axes indexed by `where`.

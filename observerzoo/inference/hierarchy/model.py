@@ -56,9 +56,8 @@ class Hierarchy:
     @property
     def bounds(self) -> Array:
         """As [(low, high, softness), value]."""
-        parameters = [x.parameter for x in self.layout.free_values]
-        softness = np.where(self.is_given, _HARD, [p.softness for p in parameters])
-        return np.vstack([*np.transpose([p.link_bounds for p in parameters]), softness])
+        low, high, softness = self.layout.bounds
+        return np.array([low, high, np.where(self.is_given, _HARD, softness)])
 
     def by_term(self, draws: Mapping[str, Array]) -> dict[str, Array]:
         """Draws of the model's variables, with each stack taken apart."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp
 
 from observerzoo.arrays import Array
 
@@ -68,7 +67,7 @@ class Mixture:
         return (np.log(self.weights) - volume)[:, None] - (white**2).sum(-1) / 2
 
     def log_density(self, points: Array) -> Array:
-        return logsumexp(self.log_components(points), axis=0)
+        return np.logaddexp.reduce(self.log_components(points))
 
     def joined(self, other: "Mixture", share: float = 0.5) -> "Mixture":
         """Both, with this share of the weight on the other."""

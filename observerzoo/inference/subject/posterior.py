@@ -66,9 +66,9 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
             link_values = known.layout.to_bounds(latent[:_CHECKED])
             parts = known.simulate(link_values, 2 * tolerance**2, stream)
             check = Check.of(known.likelihood.simulated_part(link_values), [parts])
+            known = known.learn(link_values, parts, settings, rng)
             if trusted := ess >= LEAST_ESS and not check.fails(tolerance):
                 break
-            known = known.learn(link_values, parts, settings, rng)
         estimate += Estimate(*check.correction)
         return known, vars(Mixture.fit(latent)) | {
             "evidence": [estimate.value, estimate.error, trusted],

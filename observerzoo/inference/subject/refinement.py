@@ -37,7 +37,7 @@ def begin(
     rng, subject = generator("begin", cells[0].subject, stream), SubjectLikelihood(cells, ())
     difficulties = [np.zeros(len(cell.rows)) for cell in cells if not cell.exact]
     known = Knowledge(layout, subject, (), difficulties, prior, 1e-3, np.inf)
-    link_values = layout.to_bounds(prior.latent[: 2 * batch_size(cells, settings)])
+    link_values = layout.to_bounds(prior.latent[: batch_size(cells, settings)])
     return known.learn(link_values, known.simulate(link_values, 1.0, stream), settings, rng)
 
 
@@ -53,10 +53,10 @@ def refine(
     rng = generator("refine", known.likelihood.cells[0].subject, stream)
     half, failures = batch_size(known.simulated, settings) // 2, 0
     for turn in count():
+        wide, reached = _tempered(known, log_prior, power, rng)
         # The first round may have a new prior to settle under.
-        reached, moves = _next_power(known, power), _MOVES * (1 if turn else 3)
-        wide = known.wide.follow(known.target(log_prior, reached, WIDE), rng, moves)
-        narrow = wide.follow(known.target(log_prior, reached), rng, _MOVES, max(half, 128))
+        wide = wide.follow(known.target(log_prior, reached, WIDE), rng, _MOVES * (1 if turn else 2))
+        narrow = wide.follow(known.target(log_prior, reached), rng, _MOVES // 2, max(half, 128))
         link_values = known.layout.to_bounds(np.vstack([narrow.latent[:half], wide.latent[:half]]))
         # With this much noise, a round can both measure an error and reduce it.
         needed = 2.4 * tolerance * 0.9**failures
@@ -73,13 +73,20 @@ def refine(
     return known
 
 
-def _next_power(known: Knowledge, goal: float) -> float:
-    """As high as the population can follow, and as the surrogate's error leaves no mode lost."""
-    if known.power >= goal:
-        return goal
-    log_likelihood = known.likelihood(known.layout.to_bounds(known.wide.latent))
-    step = (goal - known.power) * bearable(WIDE * (goal - known.power) * log_likelihood)
-    return min(goal, max(min(known.power + step, 2 / (known.error + 1e-9)), 2 * known.power))
+def _tempered(
+    known: Knowledge, log_prior: LogDensity, goal: float, rng: np.random.Generator
+) -> tuple[Population, float]:
+    """Raise the power as far as the surrogate's error leaves no mode lost, in steps that the
+    population can follow. The last step is left to the caller."""
+    wide, power = known.wide, known.power
+    goal = min(goal, max(2 / (known.error + 1e-9), 2 * power))
+    while power < goal:
+        log_likelihood = known.likelihood(known.layout.to_bounds(wide.latent))
+        share = bearable(WIDE * (goal - power) * log_likelihood)
+        if (power := max(power + share * (goal - power), 1.5 * power)) >= goal or share == 1:
+            break
+        wide = wide.follow(known.target(log_prior, power, WIDE), rng, _MOVES // 2)
+    return wide, goal
 
 
 def _weighed(check: Check) -> Check:

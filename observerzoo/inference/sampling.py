@@ -27,7 +27,7 @@ _PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
 _LOOSE = 0.02
 """While the group is sought, subjects stray from given values by this share of a prior variance."""
 _DRAWS, _MOST_DRAWS = 1000, 8000
-_ACCEPTANCES = (0.9, 0.97, 0.995)
+_ACCEPTANCES = (0.8, 0.95, 0.99)
 _MOST_RUNS = 6
 _POINTWISE_VALUES = 4_000_000, 16_000_000
 """How many pointwise log-likelihoods a result usually has, and at most."""

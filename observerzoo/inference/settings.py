@@ -13,7 +13,7 @@ class Settings:
     ----------
     draws, tune, chains, target_accept
         As in PyMC. None leaves `draws` or `target_accept` to the fit, which starts at 1,000 and
-        0.9, and raises them while the chains have not converged.
+        0.8, and raises them while the chains have not converged.
     tolerance
         The largest SD, in nats for each subject, of the surrogate's error across the posterior.
     particles
@@ -33,7 +33,7 @@ class Settings:
     chains: int = 4
     target_accept: float | None = None
     tolerance: float = 0.25
-    particles: int = 384
+    particles: int = 320
     points_per_input: int = 32
     batches: int = 5
     rounds: int = 8

@@ -50,7 +50,8 @@ def maximise(cells: Sequence[Cell], settings: Settings, seed: int) -> Maximum:
 
     def learn() -> tuple[Knowledge, Arrays]:
         log_prior, stream = broad_prior(found.layout, 4), ("maximum", seed)
-        known = refine(found, log_prior, 2 * settings.tolerance, settings, stream, _POWERS[0])
+        tolerance = 2 * settings.tolerance
+        known = refine(found, log_prior, tolerance, 2 * tolerance, settings, stream, _POWERS[0])
         candidates = _peaks(known, generator("peaks", known.key))
         best = candidates[direct.total(cells, candidates, _JUDGING_DRAWS, stream).argmax()]
         best, on_bound = _to_bounds(cells, best, used, seed)

@@ -23,6 +23,8 @@ from observerzoo.results.limits import MIN_ESS
 
 LEAST_ESS = 100
 """Of the importance sample behind an evidence that is trusted."""
+MODE_GAIN = 0.3
+"""Nats a draw that a further component of `modes` must gain, as each costs the sampler time."""
 
 _PROPOSALS = 8192
 _MOST_ADAPTATIONS = 6
@@ -61,7 +63,8 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
         known, rng = found, generator("alone", cells[0].subject, seed)
         for attempt in range(settings.refinements + 1):
             stream = "alone", seed, attempt
-            known = refine(known, prior.log_density, tolerance * 0.8**attempt, settings, stream)
+            noise = 2.4 * tolerance * 0.7**attempt
+            known = refine(known, prior.log_density, 1.5 * tolerance, noise, settings, stream)
             latent, estimate, ess = importance_sample(known, prior, rng)
             link_values = known.layout.to_bounds(latent[:_CHECKED])
             parts = known.simulate(link_values, 2 * tolerance**2, stream)
@@ -70,7 +73,7 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
             if trusted := ess >= LEAST_ESS and not check.fails(tolerance):
                 break
         estimate += Estimate(*check.correction)
-        return known, vars(Mixture.fit(latent)) | {
+        return known, vars(Mixture.fit(latent, MODE_GAIN)) | {
             "evidence": [estimate.value, estimate.error, trusted],
             "contraction": 1 - latent.var(0) / prior.covariances[0].diagonal(),
         }
@@ -98,8 +101,9 @@ def focus(
         if surprises is not None:
             parts = known.simulate(surprises, (2 * tolerance) ** 2, ("surprises", known.key))
             better = better.learn(surprises, parts, settings, rng)
-        better = refine(better, prior.log_density, tolerance, settings, ("focus", known.key))
-        return better, vars(Mixture.fit(importance_sample(better, prior, rng)[0]))
+        how = 2 * tolerance, 1.7 * tolerance, settings, ("focus", known.key)
+        better = refine(better, prior.log_density, *how)
+        return better, vars(Mixture.fit(importance_sample(better, prior, rng)[0], MODE_GAIN))
 
     key = "focus", known.key, prior.means, prior.covariances, tolerance, surprises
     better, findings = remembered(known.likelihood.cells, key, learn)

@@ -45,11 +45,16 @@ def refine(
     known: Knowledge,
     log_prior: LogDensity,
     tolerance: float,
+    noise: float,
     settings: Settings,
     stream: Hashable,
     power: float = 1.0,
 ) -> Knowledge:
-    """Learn until the surrogate is within `tolerance` across prior × likelihood ** `power`."""
+    """Learn until the surrogate is within `tolerance` across prior × likelihood ** `power`.
+
+    The last round is simulated with this much `noise` at each point, an SD in nats. It improves on
+    the surrogate that it checks, so `noise` decides the error that is left.
+    """
     rng = generator("refine", known.likelihood.cells[0].subject, stream)
     half, failures = batch_size(known.simulated, settings) // 2, 0
     for turn in count():
@@ -58,15 +63,14 @@ def refine(
         wide = wide.follow(known.target(log_prior, reached, WIDE), rng, _MOVES * (1 if turn else 2))
         narrow = wide.follow(known.target(log_prior, reached), rng, _MOVES // 2, max(half, 128))
         link_values = known.layout.to_bounds(np.vstack([narrow.latent[:half], wide.latent[:half]]))
-        # With this much noise, a round can both measure an error and reduce it.
-        needed = 2.4 * tolerance * 0.9**failures
-        noise = max(needed, known.error if reached == power else np.inf)
-        parts = known.simulate(link_values, noise**2, (stream, turn))
+        # Precision is wasted while the surrogate is far off.
+        rough = max(noise, known.error if reached == power else np.inf)
+        parts = known.simulate(link_values, rough**2, (stream, turn))
         check = _weighed(Check.of(known.likelihood.simulated_part(link_values), [parts]))
         known = replace(known, wide=wide, power=reached, error=check.typical_error)
         known = known.learn(link_values, parts, settings, rng)
-        # The surrogate is by now better than the one that was checked.
-        if reached == power and noise == needed and check.error <= tolerance:
+        import os; os.environ.get('OZV')=='2' and print(f'  {known.likelihood.cells[0].subject} {stream[0]} {turn} power {reached:.3g} err {check.error:.2f} typ {check.typical_error:.2f} rough {rough:.2f}',flush=True)
+        if reached == power and rough == noise and check.error <= tolerance:
             break
         if (failures := failures + (reached == power)) == settings.rounds:
             break

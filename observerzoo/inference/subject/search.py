@@ -50,7 +50,7 @@ def search(cells: Sequence[Cell], settings: Settings, seed: int) -> Knowledge:
         population = Population(latent, start.log_density(latent), steps_of(layout))
         population = population.follow(lambda x: WIDE * log_prior(x), rng, 4)
         known = begin(layout, cells, population, settings, ("begin", seed))
-        return refine(known, log_prior, np.inf, settings, ("search", seed), _POWER), {}
+        return refine(known, log_prior, np.inf, np.inf, settings, ("search", seed), _POWER), {}
 
     own = [(cell.key, cell.weights, cell.offset, cell.guess) for cell in cells]
     scales = [(x.parameter.link, x.parameter.link_bounds) for x in layout.free_values]

@@ -269,3 +269,4 @@ def _observer(strategy: str, laplace: bool) -> Observer:
 
 
 OBSERVERS = [_observer(strategy, laplace) for laplace in (False, True) for strategy in STRATEGIES]
+EXAMPLE = OBSERVERS[0]

@@ -186,3 +186,4 @@ def change_VP(
 
 
 OBSERVERS = [change_IP, change_SA, change_SR, change_EP, change_VP]
+EXAMPLE = change_VP

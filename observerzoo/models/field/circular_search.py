@@ -177,3 +177,4 @@ def _observer(noisy: bool) -> Observer:
 
 
 OBSERVERS = [_observer(noisy=False), _observer(noisy=True)]
+EXAMPLE = OBSERVERS[0]

@@ -267,3 +267,4 @@ OBSERVERS = [
         B=(quadratic_b, [ON_MEASUREMENT["B"], SLOPES["B"], REFERENCE_NOISE]),
     ),
 ]
+EXAMPLE = OBSERVERS[1]

@@ -115,3 +115,4 @@ def estimation_VP_swap(
 
 
 OBSERVERS = [estimation_slots, estimation_EP, estimation_VP, estimation_VP_swap]
+EXAMPLE = estimation_VP

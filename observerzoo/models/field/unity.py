@@ -78,3 +78,4 @@ def unity_fixed(
 
 
 OBSERVERS = [unity_fixed]
+EXAMPLE = unity_fixed

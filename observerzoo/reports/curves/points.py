@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy import sparse
 from observerzoo.arrays import Array
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
+from observerzoo.reports.curves.declared import declared_curves
 from observerzoo.reports.curves.general import general_curves
 from observerzoo.reports.curves.series import Series, varying
 from observerzoo.reports.curves.statistics import Histogram, Mean, Moments, Spread, wrapped
@@ -132,8 +134,8 @@ def with_columns(trials: Trials, other: Trials) -> Trials:
 
 def _described(result: Result, trials: Trials, against: list[str], by: list[str]) -> list[Series]:
     effects = [column for own in result.layout.observer.effects.values() for column in own]
-    own = None if against or by else CURVES.get(trials.task.name)
-    if series := own and varying(own(trials)):
+    own = CURVES.get(trials.task.name, partial(declared_curves, result.layout.observer))
+    if not (against or by) and (series := varying(own(trials))):
         return series + (general_curves(trials, effects, []) if effects else [])
     return general_curves(trials, against, by, effects)
 

@@ -43,6 +43,14 @@ class Study:
     def name(self) -> str:
         return self.family.__name__.rpartition(".")[2]
 
+    @property
+    def options(self) -> str:
+        """Those of a command that reads its first part."""
+        chosen = [
+            f" --where {column}={x}" for column, x in self.where(next(iter(self.parts))).items()
+        ]
+        return "".join(chosen) + f" --angles {self.angles}" * bool(self.angles)
+
     def path(self, data: Path, suffix: str = "") -> Path:
         if not (path := data / f"{self.file}{suffix}.csv").is_file():
             raise InputError(f"There is no {path}. docs/gallery.md lists the files of each study.")

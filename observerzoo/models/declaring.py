@@ -83,6 +83,8 @@ def simulator(
             raise FunctionError(str(error), definition(function), title) from None
         place = definition(function)
         asked_by = f"{title}, at {place}," if place else title
+        if len({plot.title for plot in plots}) < len(plots):
+            raise FunctionError("two of its plots have the same title.", place, title)
         drawn = [x for plot in plots for x in plot.columns if x not in made.needs.columns]
         optional = tuple(dict.fromkeys([*plotted, *drawn]))
         needs = replace(made.needs, optional=optional, asked_by=asked_by)

@@ -1,6 +1,7 @@
 """The curves that a simulator declares with `Plot`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -19,7 +20,7 @@ _BINS = 21
 
 
 def declared_curves(observer: Observer, trials: Trials) -> list[Series]:
-    """Plots whose columns the table lacks are left out. Those with the same lines share a row."""
+    """Plots whose columns the table lacks are left out."""
     if isinstance(observer.rule, Rule):
         return []
     series: list[Series] = []
@@ -29,8 +30,7 @@ def declared_curves(observer: Observer, trials: Trials) -> list[Series]:
         for plot in observer.rule.tasks[task].plots:
             if all(map(trials.columns_of, plot.columns)):
                 series += _series(plot, trials, chosen, period if plot.y == "response" else None)
-    rows_of_panels = list(dict.fromkeys(line.curve for line in series))
-    return sorted(series, key=lambda line: rows_of_panels.index(line.curve))
+    return series
 
 
 def _series(plot: Plot, trials: Trials, chosen: Mask, period: float | None) -> Iterator[Series]:
@@ -44,10 +44,9 @@ def _series(plot: Plot, trials: Trials, chosen: Mask, period: float | None) -> I
     x_label, y_label = plot.x_label or _name(plot.x or plot.y), plot.y_label or _name(plot.y)
     if plot.statistic == "histogram":
         y_label = plot.y_label or "proportion of trials"
-    lines = _lines(plot.lines, trials, chosen)
-    for label, members in lines.items():
+    for label, members in _lines(plot.lines, trials, chosen).items():
         own = np.where(members, x, np.nan) if ticks else binned(trials, x, members)
-        yield Series(", ".join(lines), plot.title, label, own, x_label, y_label, statistic, ticks)
+        yield Series("responses", plot.title, label, own, x_label, y_label, statistic, ticks)
 
 
 def _name(quantity: Quantity) -> str:
@@ -62,7 +61,7 @@ def _lines(quantity: Quantity | None, trials: Trials, chosen: Mask) -> dict[str,
     if quantity is None:
         return {ALL: chosen}
     if isinstance(quantity, str):
-        return _column(quantity, trials, chosen).levels()
+        return replace(_column(quantity, trials, chosen), name=_name(quantity)).levels()
     values = evaluate(quantity, trials)
     return {str(value): chosen & (values == value) for value in np.unique(values[chosen])}
 

@@ -32,7 +32,7 @@ def write_gallery(folder: Path) -> Path:
     for study in STUDIES.values():
         model = study.family.EXAMPLE
         figure = figures.curves(_simulated(model))
-        figure.suptitle(f"{model.name} at its typical parameters")
+        figure.suptitle(f"{model.name}, simulated")
         style.save(figure, folder / "gallery" / f"{study.name}.png")
     return write_page(folder / "gallery.md", "gallery.md", studies=STUDIES.values())
 
@@ -41,8 +41,16 @@ def _simulated(model: Observer) -> Curves:
     """One simulated study, over the bands of others with the same stimuli."""
     trials = default_design(model, subjects=_SUBJECTS, trials=_TRIALS)
     layout = Layout.of(model, trials)
-    typical = np.tile(typical_values(layout), (_REPLICATES, _SUBJECTS, 1))
-    responses = respond_at(layout, trials, at_link_values(layout, typical), np.random.default_rng(0))
+    values = typical_values(layout)
+    # Levels of noise would otherwise all be alike.
+    levels = [
+        x.parameter.name.endswith("noise") and bool(x.parameter.by) for x in layout.free_values
+    ]
+    values[levels] += np.linspace(-0.7, 0.7, sum(levels))
+    typical = np.tile(values, (_REPLICATES, _SUBJECTS, 1))
+    responses = respond_at(
+        layout, trials, at_link_values(layout, typical), np.random.default_rng(0)
+    )
     trials = trials.with_responses(responses[0])
     series = declared_curves(model, trials)
     return Curves(model.name, "mle", series, tabulate(series, trials, responses[1:]))

@@ -184,10 +184,12 @@ def _families(comparison: Frames, criterion: str, by_subject: str) -> Iterator[s
         if criterion == "log_evidence":
             holds = (holds or factor in HIERARCHY) and gaps.iloc[1] > _LEAST_LEAD
         remarks = [f"by {size} over “{gaps.index[1]}”"]
-        remarks += [f"{'holds' if holds else 'not shown'} across people"] * (subjects > 1)
-        remarks += ["confounded with other factors"] * (not levels["balanced"].all())
+        if not levels["balanced"].all():
+            remarks.append("which may be another factor's doing")
+        elif subjects > 1:
+            remarks.append(f"{'holds' if holds else 'not shown'} across people")
         wins.append(f"{factor} “{gaps.index[0]}” ({'; '.join(remarks)})")
-    if wins:
+    if wins and len(comparison.ranking) > 2:
         yield f"Factor by factor, {short_name(criterion)} favours {listed(wins)}."
     if len(comparison.group_selection):
         top = comparison.group_selection.iloc[0]

@@ -43,14 +43,19 @@ def _traits(one: Scores) -> Iterator[tuple[str, Hashable, str]]:
     layout, observer = one.layout, one.layout.observer
     yield "rule", one.rule, observer.rule.name
     yield "precision", observer.precision, observer.precision
+    slopes = [slope.name for slope in layout.slopes]
+    yield "slopes", frozenset(slopes), "; ".join(slopes) or "none"
     for name, setting in layout.settings.items():
-        if name in one.record.get("given", ()):
+        if name in (*slopes, *one.record.get("given", ())):
             continue
-        meaning, is_taken = layout.pattern(name), name in ("model", "rule", "precision", *HIERARCHY)
+        meaning, is_taken = (
+            layout.pattern(name),
+            name in ("model", "rule", "precision", "slopes", *HIERARCHY),
+        )
         factor = f"{name} (parameter)" if is_taken else name
         yield factor, meaning, setting if isinstance(setting, str) else f"{setting:g}"
     if one.is_hierarchical:
-        effects = [f"{k} by {c}" for k, columns in observer.effects.items() for c in columns]
+        effects = [f"{k} by {c}" for k, columns in layout.effects.items() for c in columns]
         priors = [f"{name} ~ {prior}" for name, prior in observer.priors.items()]
         yield "hierarchy", one.own_model, one.name if one.own_model else "built in"
         yield "group effects", frozenset(effects), "; ".join(sorted(effects)) or "none"

@@ -1,7 +1,7 @@
 """Take from each result the few numbers that a comparison needs, and see that they match."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from observerzoo.arrays import Mask
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
+from observerzoo.models.rule import Rule
 from observerzoo.results.fits import Fit, MaximumLikelihood, Result, as_result
 from observerzoo.results.folder import natural_key, saved_paths
 from observerzoo.results.matching import is_comparable
@@ -69,9 +70,12 @@ class Scores:
         return self.pointwise is not None
 
     @property
-    def rule(self) -> tuple[str, str | None]:
+    def rule(self) -> Hashable:
         """Tells two rules of one name apart, with or without their functions."""
-        return self.layout.observer.rule.name, self.record["rule_hash"]
+        rule, own_hash = self.layout.observer.rule, self.record["rule_hash"]
+        # A simulator's `rule_hash` covers its answers, which change with what a variant fixes.
+        is_simulator = own_hash and not isinstance(rule, Rule)
+        return rule.name, tuple(self.record["function_hash"]) if is_simulator else own_hash
 
     @property
     def own_model(self) -> str | None:

@@ -25,10 +25,15 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 
 WIDTH = 10.0
 """Inches. Across a printed page, 10-point text in a figure this wide comes out at 7 points."""
+LINE = 0.17
+"""Inches, for a line of text."""
 
 
 class NotebookFigure(Figure):
     """A figure that shows itself in a notebook without pyplot."""
+
+    tick_height = 0.0
+    """Inches that each row has gained for its tick labels."""
 
     def _repr_png_(self) -> bytes:
         return to_png(self, dpi=100)
@@ -86,16 +91,35 @@ def quantity(parameter: Parameter) -> str:
     return wrapped(f"{name} ({parameter.unit})" if parameter.unit else name)
 
 
+def tick_labels(labels: Sequence[object], room: int) -> tuple[list[str], bool, float]:
+    """Names that share `room` characters along x, whether they are turned, and the inches added."""
+    each = max(room // len(labels) - 1, 1)
+    turned = any(len(word) > each for label in labels for word in re.split(r"[\s_-]", str(label)))
+    names = [wrapped(label, 20 if turned else each) for label in labels]
+    lines = [name.split("\n") for name in names]
+    if turned:
+        return names, True, max(LINE / 2 * max(len(x) for own in lines for x in own) - LINE, 0)
+    return names, False, LINE * (max(map(len, lines)) - 1)
+
+
 def name_ticks(axis: Axis, labels: Iterable[object], room: int = 30, most: int = 40) -> None:
     """Label positions 0, 1, … of `axes.xaxis` or `axes.yaxis`; every few, if more than `most`.
 
-    Labels along x are turned if they need more than `room` characters.
+    Labels along x share `room` characters, and a figure of ours grows by the height that they add.
     """
-    names = [wrapped(label, 16 if isinstance(axis, XAxis) else 28) for label in labels]
-    step = -(-len(names) // most)
-    shown = names[::step]
-    crowded = isinstance(axis, XAxis) and len(shown) * (max(map(len, shown)) + 1) > room
-    axis.set_ticks(range(0, len(names), step), shown, rotation=90 * crowded)
+    every = list(labels)
+    places = range(0, len(every), -(-len(every) // most))
+    shown = [every[place] for place in places]
+    if not isinstance(axis, XAxis):
+        axis.set_ticks(places, [wrapped(label) for label in shown])
+        return
+    names, turned, inches = tick_labels(shown, room)
+    axis.set_ticks(places, names, rotation=90 * turned)
+    figure, cell = axis.get_figure(root=False), axis.axes.get_subplotspec()
+    if isinstance(figure, NotebookFigure) and cell and inches > figure.tick_height:
+        rows = cell.get_geometry()[0]
+        figure.set_figheight(figure.get_figheight() + rows * (inches - figure.tick_height))
+        figure.tick_height = inches
 
 
 def plain_log_ticks(axis: Axis) -> None:

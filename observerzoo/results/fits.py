@@ -338,12 +338,13 @@ class Fit(Result):
 
     def headline(self) -> list[str]:
         d = self.diagnostics
+        likelihood = f"surrogate error ≤ {d['surrogate_error']:.2f} nats a subject"
+        likelihood = likelihood if d["surrogate_error"] else "no error in the likelihood"
         lines = [
             f"{self.title}: hierarchical fit of {self._size()}; "
             + ("converged." if self.trusted else "NOT TO BE TRUSTED."),
             f"R-hat ≤ {d['r_hat']:.3f}, bulk ESS ≥ {d['ess_bulk']:.0f}, tail ESS ≥ "
-            f"{d['ess_tail']:.0f}, {d['divergences']} divergences; "
-            f"surrogate error ≤ {d['surrogate_error']:.2f} nats a subject.",
+            f"{d['ess_tail']:.0f}, {d['divergences']} divergences; {likelihood}.",
             *self.problems,
             *self.record["notes"],
         ]

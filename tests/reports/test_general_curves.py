@@ -22,6 +22,7 @@ from observerzoo.results.tree import result_tree
 
 SIZE, DRAWS = 900, 200
 WIDTH = [oz.Parameter("width", (0.1, 50), 3)]
+ERROR = "response − position"
 LONG = "the_reliability_of_the_visual_stimulus_on_this_trial"
 
 
@@ -62,18 +63,19 @@ def panel(curves, title, subject=None):
 def test_numbers_get_means_spreads_and_histograms_and_a_constant_gets_nothing(design):
     fit = located(design)
     curves, table = psychometric_curves(fit), fit.trials.table
-    assert {line.x_label for line in curves.series} == {"position", "level", "response"}
+    table = table.assign(response=table["response"] - table["position"])
+    assert {line.x_label for line in curves.series} == {"position", "level", ERROR}
     for title, statistic in (("Mean", "mean"), ("SD of", "std")):
         cells = table.groupby(["level", "subject"])["response"].agg(statistic).groupby("level")
-        points = panel(curves, f"{title} response against level")
+        points = panel(curves, f"{title} {ERROR} against level")
         np.testing.assert_allclose(points["observed"], cells.mean())
         np.testing.assert_allclose(points["error"], cells.sem())
     own = table.query("subject == 'b' and level == 2")["response"]
     edges = np.linspace(table["response"].min(), table["response"].max(), 22)
-    found = panel(curves, "Histogram of response, level 2", "b")["observed"]
+    found = panel(curves, f"Histogram of {ERROR}, level 2", "b")["observed"]
     np.testing.assert_allclose(found, np.histogram(own, edges)[0] / len(own), atol=1e-12)
-    point = panel(curves, "Mean response against level", "b").iloc[1]
-    band = stats.norm(table["position"][own.index].mean(), 2 / len(own) ** 0.5).ppf([0.025, 0.975])
+    point = panel(curves, f"Mean {ERROR} against level", "b").iloc[1]
+    band = stats.norm(0, 2 / len(own) ** 0.5).ppf([0.025, 0.975])
     assert [point["low"], point["high"]] == pytest.approx(band, abs=0.12)
 
 
@@ -94,7 +96,7 @@ def test_a_planted_miss_is_pointed_out(design):
     curves = psychometric_curves(located(design, bend=-2))
     overall, worst, *_ = misses(curves)
     assert "made_up misses the data" in overall
-    assert worst.startswith("Mean response against position (level 1; position = 2")
+    assert worst.startswith(f"Mean {ERROR} against position (level 1; position = 2")
     assert "rings mark misses" in figures.curves(curves).get_suptitle()
 
 
@@ -149,6 +151,7 @@ def test_choices_among_items_are_split_by_set_size():
     np.testing.assert_allclose(ranks["observed"], [1, 0, 0, 0])
     np.testing.assert_allclose(ranks["predicted"], 0.25, atol=0.06)
     assert ranks["missed"].all()
+    assert len(curves.of(None).points.query("panel.str.contains('rank.*set size 2')")) == 2
 
 
 def test_each_task_of_a_joint_model_has_its_own_curves(design):
@@ -162,9 +165,9 @@ def test_each_task_of_a_joint_model_has_its_own_curves(design):
     curves = psychometric_curves(fit)
     titles = {title for _, title in curves.panels}
     assert "side: Proportion “right” against position" in titles
-    assert "where: SD of response against level" in titles
+    assert f"where: SD of {ERROR} against level" in titles
     assert curves.goodness["rmse"].max() < 1e-6
-    assert len(figures.responses(fit.trials).axes) == 4
+    assert len(figures.responses(fit.trials).axes) == 2
 
 
 def test_any_kept_column_can_be_named_and_no_name_is_cut(design):
@@ -173,7 +176,9 @@ def test_any_kept_column_can_be_named_and_no_name_is_cut(design):
     further = replace(fit.trials, table=fit.trials.table.assign(**{LONG: sides}).iloc[::-1])
     curves = psychometric_curves(fit, against=LONG, by="level", trials=further)
     assert {line.label for line in curves.series} == {"level 1", "level 2", "level 4"}
-    assert list(np.sign(curves.of(None).points["observed"][:2])) == [-1, 1]
+    assert list(curves.of(None).points["trials"][:2]) == list(
+        pd.crosstab(sides, design["level"])[1]
+    )
     axes = figures.curves(curves).axes[0]
     assert axes.get_xlabel().replace("\n", "") == LONG
     assert axes.get_xticklabels()[1].get_text().split() == sides[sides != "left"][0].split()

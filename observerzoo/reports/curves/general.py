@@ -1,12 +1,14 @@
 """The curves of any observer: its kind of response, against the columns that it uses."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from observerzoo.arrays import Array, Mask
+from observerzoo.arrays import Array, Integers, Mask
 from observerzoo.data.needs import Needs
 from observerzoo.data.responses import Circle, Interval, Item, Labels
 from observerzoo.data.trials import Trials
@@ -31,6 +33,8 @@ from observerzoo.reports.curves.statistics import (
 _BINS = 21
 _SUMMARIES_OF_A_STEM = 2
 _MOST_SPLITS = 3
+_CLOSER = 0.8
+"""Responses follow a column if their SD about it is under this share of their own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +47,12 @@ class Measure:
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
+    """Where trials differ in their possible responses, `bins` is how many each trial can reach."""
+
     x_label: str
     histogram: Histogram
     ticks: tuple[str, ...] = ()
+    bins: Integers | None = None
 
 
 type Shown = tuple[list[Measure], list[Distribution]]
@@ -71,11 +78,28 @@ def general_curves(
         for distribution in distributions if not (against and own) else ():
             if not own or len(distribution.histogram.centres) > 2:
                 own += _histograms(distribution, splits[0].levels() if splits else {"": chosen})
-        prefix = f"{task}: " * (len(trials.parts) > 1)
-        series += [replace(x, curve=prefix + x.curve, panel=prefix + x.panel) for x in own]
+        series += _of_task(trials, task, own)
     if constant := [name for name in (*against, *by) if name not in varying]:
         raise InputError(f"{constant[0]} is the same on every trial, so it can show nothing.")
     return [line for line in series if np.isfinite(line.x).any()]
+
+
+def histograms(trials: Trials) -> list[Series]:
+    """Of each task's responses, in each condition."""
+    series = []
+    for task, (needs, rows) in trials.parts.items():
+        chosen = np.isin(np.arange(len(trials)), rows)
+        (conditions,) = columns_named(trials, "condition", chosen)
+        levels = (
+            conditions.levels() if 1 < len(conditions.distinct) <= MOST_LEVELS else {"": chosen}
+        )
+        series += _of_task(trials, task, _histograms(_shown(trials, needs, chosen)[1][0], levels))
+    return series
+
+
+def _of_task(trials: Trials, task: str, series: Iterable[Series]) -> list[Series]:
+    prefix = f"{task}: " * (len(trials.parts) > 1)
+    return [replace(x, curve=prefix + x.curve, panel=prefix + x.panel) for x in series]
 
 
 def _used(trials: Trials, needs: Needs, effects: Sequence[str]) -> list[str]:
@@ -149,8 +173,10 @@ def _curves(
 
 
 def _histograms(distribution: Distribution, levels: dict[str, Mask]) -> Iterator[Series]:
-    name, rest = distribution.x_label, (distribution.histogram, distribution.ticks)
+    name, histogram, bins = distribution.x_label, distribution.histogram, distribution.bins
     for level, chosen in levels.items():
+        edges = histogram.edges if bins is None else histogram.edges[: bins[chosen].max() + 1]
+        rest = replace(histogram, edges=edges), distribution.ticks
         panel, x = f"Histogram of {name}" + f", {level}" * bool(level), np.where(chosen, 0, np.nan)
         yield Series(f"histogram of {name}", panel, ALL, x, name, "proportion of trials", *rest)
 
@@ -161,19 +187,8 @@ def _shown(trials: Trials, needs: Needs, chosen: Mask) -> Shown:
             return _of_labels(trials, kind)
         case Item():
             return _of_items(trials, needs, kind, chosen)
-        case Interval():
-            low, high = trials.responses[chosen].min(), trials.responses[chosen].max()
-            edges = np.linspace(*((low, high) if high > low else (kind.low, kind.high)), _BINS + 1)
-            return _moments("response", Mean(), Spread()), [
-                Distribution("response", Histogram(edges))
-            ]
-        case Circle():
-            return _of_angles(trials, needs, kind, chosen)
-
-
-def _moments(name: str, mean: Mean, spread: Spread) -> list[Measure]:
-    sd = "circular SD" if spread.period else "SD"
-    return [Measure(f"mean {name}", {"": mean}), Measure(f"{sd} of {name}", {"": spread})]
+        case Interval() | Circle():
+            return _of_measurements(trials, needs, kind, chosen)
 
 
 def _places(count: int) -> Array:
@@ -200,7 +215,8 @@ def _of_labels(trials: Trials, kind: Labels) -> Shown:
 
 def _of_items(trials: Trials, needs: Needs, kind: Item, chosen: Mask) -> Shown:
     items = trials.numbers(kind.stem)
-    size = int(np.isfinite(items[chosen]).sum(1).max())
+    sizes = np.isfinite(items).sum(1)
+    size = int(sizes[chosen].max())
 
     def of_choice(table: Array, responses: Array) -> Array:
         return table[np.arange(len(table)), responses.astype(int).clip(0, size - 1)]
@@ -216,28 +232,35 @@ def _of_items(trials: Trials, needs: Needs, kind: Item, chosen: Mask) -> Shown:
     by_rank = Histogram(_places(size) + 1, lambda responses: of_choice(ranks, responses) + 1)
     by_place = Histogram(_places(size) + 1, lambda responses: responses + 1)
     return measures, [
-        Distribution(f"the chosen item's rank by {kind.stem} (1 = largest)", by_rank),
-        Distribution("the chosen item's place", by_place),
+        Distribution(f"the chosen item's rank by {kind.stem} (1 = largest)", by_rank, bins=sizes),
+        Distribution("the chosen item's place", by_place, bins=sizes),
     ]
 
 
-def _of_angles(trials: Trials, needs: Needs, kind: Circle, chosen: Mask) -> Shown:
-    """Angles are measured from the column, if any, that they cluster around."""
+def _of_measurements(trials: Trials, needs: Needs, kind: Interval | Circle, chosen: Mask) -> Shown:
+    """Responses that follow a column are measured from it, or it would hide every other one."""
+    period = kind.period if isinstance(kind, Circle) else None
     origins = {"response": np.zeros(len(trials))}
-    for name in (*needs.numbers, *needs.optional):
-        for column in trials.columns_of(name):
-            origins[f"response − {column}"] = trials.numbers(column)
+    for column in (
+        x for name in (*needs.numbers, *needs.optional) for x in trials.columns_of(name)
+    ):
+        if np.isfinite((origin := trials.numbers(column))[chosen]).all():
+            origins[f"response − {column}"] = np.nan_to_num(origin)
 
-    def clustering(name: str) -> float:
-        turned = 2j * np.pi / kind.period * (trials.responses - origins[name])[chosen]
-        # A column must earn its place, as any small or constant one gives nearly the same.
-        return float(np.nan_to_num(np.abs(np.exp(turned).mean()))) * (1 + (name == "response"))
+    def measured(name: str, responses: Array) -> Array:
+        return wrapped(responses - origins[name], period) if period else responses - origins[name]
 
-    name = max(origins, key=clustering)
+    def scatter(name: str) -> float:
+        own = measured(name, trials.responses)[chosen]
+        sd = stats.circstd(own, period) if period else own.std()
+        return float(sd) * (_CLOSER if name == "response" else 1)
 
-    def error(responses: Array) -> Array:
-        return wrapped(responses - np.nan_to_num(origins[name]), kind.period)
-
-    histogram = Histogram(np.linspace(-kind.period / 2, kind.period / 2, _BINS + 1), error)
-    measures = _moments(name, Mean(error, kind.period), Spread(error, kind.period))
-    return measures, [Distribution(name, histogram)]
+    name = min(origins, key=scatter)
+    values = partial(measured, name)
+    seen = values(trials.responses)[chosen]
+    edges = np.histogram_bin_edges(seen, _BINS, (-period / 2, period / 2) if period else None)
+    measures = [
+        Measure(f"mean {name}", {"": Mean(values, period)}),
+        Measure(f"{'circular ' * bool(period)}SD of {name}", {"": Spread(values, period)}),
+    ]
+    return measures, [Distribution(name, Histogram(edges, values))]

@@ -55,7 +55,7 @@ class Histogram:
     @property
     def centres(self) -> Array:
         edges = np.asarray(self.edges, float)
-        return (edges[1:] + edges[:-1]) / 2
+        return ((edges[1:] + edges[:-1]) / 2).round(9)
 
     def terms(self, responses: Array, rows: Rows) -> list[Array]:
         bins = np.digitize(_taken(self.values, responses, rows), self.edges[1:-1])

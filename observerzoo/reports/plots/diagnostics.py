@@ -16,8 +16,6 @@ from observerzoo.reports.plots.parameters import leading_variables, variable_tit
 from observerzoo.results import limits
 from observerzoo.results.fits import Fit
 
-_MOST_PANELS = 48
-
 
 def traces(fit: Fit) -> Figure:
     """Each chain's draws of the group's values, SDs and effects."""
@@ -45,7 +43,7 @@ def ranks(fit: Fit) -> Figure:
 def _by_variable(
     fit: Fit, plot: Callable[..., Any], visuals: dict[str, Any], **options: Any
 ) -> Figure:
-    variables = leading_variables(fit)[:_MOST_PANELS]
+    variables = leading_variables(fit)
     figure, axes = style.panels(len(variables), height=1.45, sharex=True)
     # One variable along a dimension is several times faster in ArviZ than many variables.
     sample = {name: fit.draws[name].to_numpy() for name in ("chain", "draw")}

@@ -1,9 +1,10 @@
 """Figures of one model's parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sized
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,6 +22,7 @@ from observerzoo.results.quantities import TAIL, Quantity, merged
 type Index = Mapping[str, object]
 
 MAX_PAIRED = 10
+MOST_PANELS = 48
 _PAIRED_DRAWS = 500
 _LEVELS = (TAIL, 0.5, 1 - TAIL)
 
@@ -35,7 +37,8 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
     elif maximum and maximum.trials.subjects != subjects:
         raise InputError("The two results are of different subjects. Plot them one by one.")
     columns = 3 if len(subjects) <= 15 else 2 if len(subjects) <= 40 else 1
-    shown = _estimated(result)
+    every = _estimated(result)
+    shown = _some(every, lambda one: one[0].name)
     figure, axes = style.panels(len(shown), columns, height=2.5)
     prior = _subject_prior(result) if isinstance(result, Fit) else []
     for one, (parameter, label, index) in zip(axes, shown, strict=True):
@@ -46,7 +49,7 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
         if maximum and parameter.name in maximum.layout.estimated:
             values = maximum.estimates(parameter.name, index).to_numpy()
             _maxima(one, values, parameter, beside=is_posterior)
-        title = style.wrapped(label or "all conditions", 100 // columns)
+        title = style.wrapped(label or parameter.name, 100 // columns)
         for low, high in (ends for key, ends in prior if key == (parameter.name, index)):
             title += f"\nprior: {low:.2g} to {high:.2g}"
             one.set_ylim(one.get_ylim())
@@ -57,8 +60,18 @@ def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None
         one.set(xlabel="subject", ylabel=style.quantity(parameter))
         style.name_ticks(one.xaxis, subjects, room=100 // columns, most=45 // columns)
     style.legend(figure, axes, columns=3)
-    figure.suptitle(style.wrapped(result.title, 80))
+    figure.suptitle(style.wrapped(result.title + _left_out(shown, every), 80))
     return figure
+
+
+def _some[T](every: list[T], kind: Callable[[T], str]) -> list[T]:
+    """As many as a figure can hold, in their order, taking from each kind in turn."""
+    turns = pd.Series(map(kind, every)).groupby(list(map(kind, every))).cumcount()
+    return [every[i] for i in sorted(turns.sort_values(kind="stable").index[:MOST_PANELS])]
+
+
+def _left_out(shown: Sized, every: Sized) -> str:
+    return f": {len(shown)} of {len(every)} values; the tables have all" * (len(shown) < len(every))
 
 
 def _estimated(result: Fit | MaximumLikelihood) -> list[tuple[Parameter, str, Index]]:
@@ -131,9 +144,14 @@ def _maxima(axes: Axes, values: NDArray[np.float64], parameter: Parameter, besid
 
 def priors(fit: Fit) -> Figure:
     """The posterior of each variable of the hierarchy, beside its prior."""
-    if not (variables := fit.summaries.hierarchy):
+    if not (every := fit.summaries.hierarchy):
         raise InputError(f"Every prior of {fit.name} is your own. Plot them with ArviZ.")
+    variables = _some(every, lambda one: one.name)
     figure, axes = style.panels(len(variables), height=1.6)
+    if left_out := _left_out(variables, every):
+        figure.suptitle(f"The hierarchy{left_out}")
+    scales = {v.block: f"{v.parameter.link} scale" for v in fit.layout.free_values}
+    scales |= {slope.name: "change over 2 SDs of the column" for slope in fit.layout.slopes}
     for one, variable in zip(axes, variables, strict=True):
         name = variable.name
         prior = Prior.parse(fit.record["priors"][name]).distribution()
@@ -141,10 +159,9 @@ def priors(fit: Fit) -> Figure:
         one.fill_between(x, density / density.max(), color=style.BLUE, lw=0, label="posterior")
         x = np.linspace(min(x[0], prior.ppf(0.01)), max(x[-1], prior.ppf(0.99)), 200)
         one.plot(x, prior.pdf(x) / prior.pdf(x).max(), "--", color=style.BLACK, lw=1, label="prior")
-        links = {value.block: value.parameter.link for value in fit.layout.free_values}
-        link = links[max((block for block in links if name.startswith(block)), key=len)]
+        scale = scales[max((block for block in scales if name.startswith(block)), key=len)]
         one.set_title(variable_title(variable), fontsize="small")
-        one.set_xlabel("natural scale" if link == "identity" else f"{link} scale", fontsize="small")
+        one.set_xlabel(scale.replace("identity", "natural"), fontsize="small")
         one.set(yticks=[], ylim=(0, 1.05))
     figure.supylabel("relative density", fontsize="medium")
     style.legend(figure, axes)
@@ -161,7 +178,7 @@ def leading_variables(fit: Fit) -> list[Quantity]:
     known = fit.summaries
     spreads = [one for one in known.hierarchy if not one.name.endswith(("_mu", "_shift"))]
     found = [*merged(known.population), *known.own(), *spreads] or known.sample
-    return [one for one in found if np.ptp(one.draws)]
+    return _some([one for one in found if np.ptp(one.draws)], lambda one: one.name)
 
 
 def pairs(fit: Fit) -> Figure:

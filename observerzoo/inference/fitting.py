@@ -15,6 +15,7 @@ from observerzoo.inference.settings import Settings
 from observerzoo.models.designs import Where, trials_for
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
+from observerzoo.models.signal_detection import with_measurable_d_prime
 from observerzoo.models.zoo import observers
 from observerzoo.parallel.workers import Workers
 from observerzoo.results.fits import Result, load, result_name
@@ -44,7 +45,7 @@ class Analysis:
     def of(
         cls, observer: Observer, trials: Trials, method: str, seed: int, settings: Settings
     ) -> "Analysis":
-        layout = Layout.of(observer, trials)
+        layout = Layout.of(with_measurable_d_prime(observer, trials), trials)
         record = describe_analysis(layout, trials, method, seed, {"settings": asdict(settings)})
         return cls(layout, trials, settings, record)
 

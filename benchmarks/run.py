@@ -20,6 +20,7 @@ PARTS = {
     "pyvbmc": "peers.evidence",
     "surfaces": "performance_surfaces.run",
     "detection": "signal_detection.run",
+    "reading": "reading.run",
     "scaling": "scaling.run",
 }
 LINE = "| {job} | {ours_seconds:.4g} | {peer} | {peer_seconds:.4g} | {ratio:.4g} | {note} |"

@@ -1,5 +1,6 @@
 """The trials that an observer meets: a user's table, or its default design."""
 
+import warnings
 from collections.abc import Mapping
 from itertools import product
 from typing import Any
@@ -25,8 +26,13 @@ type Where = Mapping[str, Any] | None
 def trials_for(
     observer: Observer, source: Trials | Source, where: Where = None, require_response: bool = True
 ) -> Trials:
-    """A table, read for what this observer needs."""
-    return read_trials(source, needs=observer.needs, where=where, require_response=require_response)
+    """A table, read for what this observer needs. The reader's doubts become warnings."""
+    needs, known = observer.needs, source.notes if isinstance(source, Trials) else ()
+    trials = read_trials(source, needs=needs, where=where, require_response=require_response)
+    for note in trials.notes:
+        if note.startswith("Warning: ") and note not in known:
+            warnings.warn(note.removeprefix("Warning: "), stacklevel=2)
+    return trials
 
 
 def default_design(observer: Observer, **design: Any) -> Trials:

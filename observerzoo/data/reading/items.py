@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from observerzoo.data.cells import as_numbers, as_text, is_missing, parse_numbers
+from observerzoo.data.cells import as_numbers, as_text, parse_numbers
 from observerzoo.data.messages import counted, option, quoted, refuse
 from observerzoo.data.reading.columns import plain
 from observerzoo.data.reading.rows import Rows
@@ -18,9 +18,11 @@ _FORMATTED = r"\([\d.]+\)|-?[1-9]\d{0,2}([,. ]\d{3})+([.,]\d+)?"
 
 def holds_lists(cells: pd.Series) -> bool:
     """Whether any cell has several numbers, or one in brackets."""
-    text = as_text(cells[np.isnan(parse_numbers(cells))])
-    text = text[~is_missing(text) & ~text.str.fullmatch(_FORMATTED)]
-    return bool(text.str.contains(r"^(?:array|c)?[\[({].*\d|\d[\s,;|]+-?\.?\d").any())
+    if pd.api.types.is_numeric_dtype(cells):
+        return False
+    text = as_text(cells)
+    text = text[text.str.contains(r"^(?:array|c)?[\[({].*\d|\d[\s,;|]+-?\.?\d")]
+    return bool((np.isnan(parse_numbers(text)) & ~text.str.fullmatch(_FORMATTED)).any())
 
 
 def read_items(

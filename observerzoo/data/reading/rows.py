@@ -19,7 +19,7 @@ from observerzoo.data.cells import (
     is_missing,
 )
 from observerzoo.data.messages import column_option, counted, listing, option, quoted, refuse
-from observerzoo.data.reading.columns import Roles, joined, named, with_joined_labels
+from observerzoo.data.reading.columns import Roles, joined, named, plain, with_joined_labels
 from observerzoo.data.reading.options import Chosen, Options
 from observerzoo.errors import InputError
 
@@ -217,7 +217,7 @@ def _wishes(options: Options) -> str:
 
 def _is_first_item(role: str, found: list[str]) -> bool:
     """`s1` alone is still an item of `s`, and a list that the user gave is not."""
-    return bool(re.fullmatch(rf"{re.escape(role)}[ _]?[01]", found[0], re.IGNORECASE))
+    return plain(found[0]) in (f"{plain(role)}0", f"{plain(role)}1")
 
 
 def _drop_answers_sent_again(rows: Rows) -> None:

@@ -81,6 +81,10 @@ class _Reading:
             if isinstance(kind, Circle) and kind.origin
             for role in (name, f"{name}_error", kind.origin)
         }
+        self.stems |= self.displayed & {
+            "nontarget",
+            "nontarget_error",
+        }  # Even if there is only one.
         self.answered = (
             "response" in rows and not np.isnan(answers := _responses(rows, parts)).all()
         )

@@ -26,15 +26,21 @@ def under_header(grid: pd.DataFrame, recognise: Recogniser) -> pd.DataFrame:
 
 def header_row(grid: pd.DataFrame, recognise: Recogniser) -> int:
     """The number, from 1, of the row that names the most wanted columns; 0 if none has a word."""
-    top = grid.head(HEADER_ROWS).reset_index(drop=True).apply(as_text).drop_duplicates()
-    words = top.apply(lambda cells: np.isnan(parse_numbers(cells)) & ~is_missing(cells))
-    if not words.any(axis=None):
+    top = grid.head(HEADER_ROWS)
+    text = as_text(pd.Series(top.to_numpy(object).ravel(), dtype=object))
+    words = (np.isnan(parse_numbers(text)) & ~is_missing(text)).reshape(top.shape)
+    cells = text.to_numpy(object).reshape(top.shape)
+    words[pd.Index(map(tuple, cells), tupleize_cols=False).duplicated()] = False
+    if not words.any():
         return 0
     # A word that recurs down its column is a value, such as "S1" or "yes", not a name.
-    names = words & ~top.apply(lambda cells: cells.duplicated(keep=False))
-    wanted = top.where(names, "").map(lambda cell: bool(cell and recognise(cell)))
-    scores = wanted.sum(axis=1) + words.sum(axis=1) / (top.shape[1] + 1)
-    return int(scores.idxmax()) + 1
+    rows, columns = np.nonzero(words)
+    names = pd.DataFrame({"word": cells[words], "column": columns}, rows).drop_duplicates(
+        keep=False
+    )
+    wanted = [row for row, word in names["word"].items() if recognise(word)]
+    scores = np.bincount(wanted, minlength=len(top)) + words.sum(1) / (top.shape[1] + 1)
+    return int(scores.argmax()) + 1
 
 
 def without_repeated_headers(table: pd.DataFrame) -> pd.DataFrame:

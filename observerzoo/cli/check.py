@@ -49,7 +49,7 @@ def check(
     show(summary if trials.task.has_displays else summary.dropna(axis=1, how="all"))
 
 
-def _meeting(model: "Observer", trials: "Trials") -> list[str]:
+def _meeting(model: Observer, trials: Trials) -> list[str]:
     """How the trials meet the model: each column that it reads, and what that holds."""
     from dataclasses import replace
 
@@ -69,7 +69,7 @@ def _meeting(model: "Observer", trials: "Trials") -> list[str]:
     return lines
 
 
-def _wanted(kind: "Responses | None", by: bool) -> str:
+def _wanted(kind: Responses | None, by: bool) -> str:
     from observerzoo.data.responses import Circle, Interval, Item, Labels
 
     match kind:

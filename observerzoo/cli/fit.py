@@ -84,7 +84,7 @@ def _overview(results: Mapping[str, Any], method: str) -> str:
     return "\n".join([table.to_string(), *lines])
 
 
-def _posterior_row(fit: "Fit") -> dict[str, object]:
+def _posterior_row(fit: Fit) -> dict[str, object]:
     found = fit.diagnostics
     return {
         "trusted": "yes" if fit.trusted else "NO",
@@ -96,7 +96,7 @@ def _posterior_row(fit: "Fit") -> dict[str, object]:
     }
 
 
-def _maximum_row(fit: "MaximumLikelihood") -> dict[str, object]:
+def _maximum_row(fit: MaximumLikelihood) -> dict[str, object]:
     table = fit.table
     return {
         "log-likelihood": f"{table['log_likelihood'].sum():.1f}",

@@ -34,7 +34,7 @@ def design_options(reading: dict[str, Any]) -> dict[str, Any]:
     return reading
 
 
-def show(table: "pd.DataFrame") -> None:
+def show(table: pd.DataFrame) -> None:
     """As plain text, which is never wrapped, cut or taken for markup."""
     from observerzoo.data.messages import printable
 
@@ -45,8 +45,8 @@ def show(table: "pd.DataFrame") -> None:
 
 
 def read(
-    data: Any, reading: dict[str, Any], models: Sequence["Observer"], require_response: bool = True
-) -> "Trials":
+    data: Any, reading: dict[str, Any], models: Sequence[Observer], require_response: bool = True
+) -> Trials:
     """Read trials for the models, and tell on standard error what was left out or looked wrong."""
     from observerzoo.data import read_trials
 

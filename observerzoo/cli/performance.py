@@ -129,7 +129,7 @@ def _values(text: str) -> list[float]:
     return values
 
 
-def _write(table: "pd.DataFrame", path: Path, overwrite: bool) -> None:
+def _write(table: pd.DataFrame, path: Path, overwrite: bool) -> None:
     from observerzoo.files import write_csv
 
     write_csv(table, path, overwrite)

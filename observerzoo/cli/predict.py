@@ -83,7 +83,7 @@ def simulate(
     )
 
 
-def _write(table: "pd.DataFrame", path: Path, overwrite: bool) -> None:
+def _write(table: pd.DataFrame, path: Path, overwrite: bool) -> None:
     from observerzoo.files import write_csv
 
     write_csv(table, path, overwrite)

@@ -62,10 +62,10 @@ class Selection:
         bool, _option("--as-published", "", "As their papers have them: the 20 with no free lapse.")
     ] = False
 
-    def own(self) -> list["Rule | Observer"]:
+    def own(self) -> list[Rule | Observer]:
         return [item for path in self.script or () for item in read_script(Path(path))]
 
-    def observers(self, default: Iterable[str] = ()) -> list["Observer"]:
+    def observers(self, default: Iterable[str] = ()) -> list[Observer]:
         """The chosen models. `default` names those to start from when there is no --model."""
         from observerzoo.models.factorial import by_name, distinct, read_models
 
@@ -86,7 +86,7 @@ class Selection:
         given = {"rule": self.rule, "precision": self.precision, "name": self.label}
         return distinct(by_name(bases, factors | {k: v for k, v in given.items() if v}, own))
 
-    def observer(self, default: Iterable[str] = ()) -> "Observer":
+    def observer(self, default: Iterable[str] = ()) -> Observer:
         """The chosen model, for a command that takes just one."""
         first, *others = self.observers(default)
         if others:
@@ -114,7 +114,7 @@ def with_selection_options(command: Callable[..., None]) -> Callable[..., None]:
     return choosing
 
 
-def read_script(path: Path) -> list["Rule | Observer"]:
+def read_script(path: Path) -> list[Rule | Observer]:
     """Run a user's file, and return the rules and observers that it defines, also in lists."""
     from observerzoo.compiler import FunctionError
     from observerzoo.models.factorial import distinct

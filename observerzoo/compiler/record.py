@@ -52,7 +52,7 @@ class Table:
     values: Callable[[], NDArray[Any]] = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, values: ArrayLike) -> "Table":
+    def of(cls, values: ArrayLike) -> Table:
         array = np.array(values, float)
         return cls(hashlib.sha256(array.tobytes()).hexdigest()[:24], partial(np.asarray, array))
 
@@ -186,7 +186,7 @@ class Scalar:
     __neg__ = partialmethod(apply, "negative")
     __abs__ = partialmethod(apply, "absolute")
 
-    def conjugate(self) -> "Scalar":
+    def conjugate(self) -> Scalar:
         return self
 
     def __bool__(self, *_: Any) -> bool:
@@ -204,7 +204,7 @@ class Graph:
     places: dict[str, Place | None]
 
     @classmethod
-    def of(cls, record: Record, results: Iterable[Operand]) -> "Graph":
+    def of(cls, record: Record, results: Iterable[Operand]) -> Graph:
         results = tuple(results)
         names = record.needed(results)
         steps = {name: record.steps[name] for name in names}
@@ -229,7 +229,7 @@ class Graph:
         found = (step.detail for step in self.steps.values() if step.operation in operations)
         return list(dict.fromkeys(found))
 
-    def rewritten(self, record: Record, rewrite: Callable[[str, Step], Operand]) -> "Graph":
+    def rewritten(self, record: Record, rewrite: Callable[[str, Step], Operand]) -> Graph:
         """A graph in `record`, to which `rewrite` adds each step once its operands are there."""
         moved: dict[Operand, Operand] = {}
         for name, step in self.steps.items():

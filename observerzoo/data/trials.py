@@ -143,7 +143,7 @@ class Trials:
                 coded[rows] = self._ranks(kind.stem)[rows, coded[rows].astype(int) - 1]
         return coded
 
-    def with_responses(self, coded: ArrayLike) -> "Trials":
+    def with_responses(self, coded: ArrayLike) -> Trials:
         """The same trials with other responses, given in the coding of `responses`."""
         values, columns = np.asarray(coded, float), []
         for needs, rows in self.parts.values():
@@ -209,7 +209,7 @@ class Trials:
         """Sorting by these puts the same trials in the same order."""
         return self._hashes(self._likelihood_columns)
 
-    def matching(self, other: "Trials") -> NDArray[np.intp] | None:
+    def matching(self, other: Trials) -> NDArray[np.intp] | None:
         """The position in `other` of each of these trials, or None if they are other trials.
 
         Two models may read different columns of one table, so only those that both read count,

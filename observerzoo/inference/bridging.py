@@ -18,11 +18,11 @@ class Estimate:
     value: float
     error: float
 
-    def __add__(self, other: "Estimate") -> "Estimate":
+    def __add__(self, other: Estimate) -> Estimate:
         """The sum of independent estimates."""
         return Estimate(self.value + other.value, float(np.hypot(self.error, other.error)))
 
-    def __neg__(self) -> "Estimate":
+    def __neg__(self) -> Estimate:
         return Estimate(-self.value, self.error)
 
 

@@ -39,12 +39,12 @@ class Analysis:
     trials: Trials
     settings: Settings
     record: Record
-    hierarchy: "Hierarchy | None" = None
+    hierarchy: Hierarchy | None = None
 
     @classmethod
     def of(
         cls, observer: Observer, trials: Trials, method: str, seed: int, settings: Settings
-    ) -> "Analysis":
+    ) -> Analysis:
         layout = Layout.of(with_measurable_d_prime(observer, trials), trials)
         record = describe_analysis(layout, trials, method, seed, {"settings": asdict(settings)})
         return cls(layout, trials, settings, record)
@@ -62,7 +62,7 @@ class Analysis:
 
 def fit(
     trials: Trials | Source,
-    model: "str | Observer | pm.Model",
+    model: str | Observer | pm.Model,
     *,
     method: str = "nuts",
     as_published: bool = False,
@@ -194,7 +194,7 @@ def _read(observer: Observer, source: Trials | Source, where: Where) -> Trials:
 
 
 def _of_pymc_model(
-    model: "pm.Model",
+    model: pm.Model,
     source: Trials | Source,
     where: Where,
     name: str | None,

@@ -25,7 +25,7 @@ class Check:
     noise: Array
 
     @classmethod
-    def of(cls, surrogate: Array, replicates: Sequence[Sequence[Simulated]]) -> "Check":
+    def of(cls, surrogate: Array, replicates: Sequence[Sequence[Simulated]]) -> Check:
         """From the surrogate's values, and simulations [replicate][cell] at the same points."""
         parts = [part for cells in replicates for part in cells]
         direct = sum((part.total for part in parts), np.zeros(len(surrogate))) / len(replicates)

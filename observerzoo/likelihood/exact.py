@@ -24,7 +24,7 @@ _CHUNK = 1 << 20
 class ClosedForm:
     """A cell's trials as outcomes: distinct pairs of a display and a response, with their counts."""
 
-    def __init__(self, cell: "Cell") -> None:
+    def __init__(self, cell: Cell) -> None:
         self.cell = cell
         codes = cell.display * cell.program.n_outputs + cell.output
         _, first, self.outcome, self.counts = np.unique(codes, True, True, True)
@@ -67,7 +67,7 @@ def _with_lapse(p: Any, lapse: Any, guess: Array, math: Any = np) -> Any:
     return (lapse + LEAST_LAPSE) * guess + (1 - lapse) * math.maximum(p, 0)
 
 
-def subject_log_likelihood(cells: Iterable[Sequence["Cell"]], link_values: Any) -> Any:
+def subject_log_likelihood(cells: Iterable[Sequence[Cell]], link_values: Any) -> Any:
     """The exact cells' log-likelihood, as a tensor [site, subject].
 
     `cells` has a list for each subject, and `link_values` is a tensor [site, subject, value].
@@ -87,7 +87,7 @@ def subject_log_likelihood(cells: Iterable[Sequence["Cell"]], link_values: Any) 
     return total
 
 
-def _by_cell(cells: Sequence["Cell"], subjects: NDArray[np.intp], link_values: Any) -> Any:
+def _by_cell(cells: Sequence[Cell], subjects: NDArray[np.intp], link_values: Any) -> Any:
     """As [site, cell], from one program over the displays of all, which keeps the graph small."""
     import pytensor.tensor as pt
 

@@ -37,7 +37,7 @@ class Ridge:
     directions: Array  # [radial, radial]
 
     @classmethod
-    def on(cls, radial: Array, linear: Array, weights: Array) -> "Ridge":
+    def on(cls, radial: Array, linear: Array, weights: Array) -> Ridge:
         linear, radial = linear * weights[:, None], radial * weights[:, None]
         # A slight penalty, as rows below the data, keeps linear columns apart that barely differ.
         slight = 1e-3 * np.diag(np.sqrt((linear**2).mean(0)) + 1e-12)
@@ -75,7 +75,7 @@ class Basis:
     ridge: Ridge
 
     @classmethod
-    def learn(cls, features: Array, targets: Array, weights: Array, inputs: int) -> "Basis":
+    def learn(cls, features: Array, targets: Array, weights: Array, inputs: int) -> Basis:
         """The basis, of a few, that best explains these targets [point, target]."""
         share = weights**2 / (weights**2).sum()
         centre = share @ features

@@ -37,14 +37,14 @@ class Examples:
     variance: Array  # [point], of `total`
 
     @classmethod
-    def of(cls, cell: Cell, link_values: Array, simulated: Simulated) -> "Examples":
+    def of(cls, cell: Cell, link_values: Array, simulated: Simulated) -> Examples:
         share = (simulated.probability / np.float32(_ceiling(cell))).clip(0, 1)
         own = (simulated.noise**2).sum(1, dtype=float) + 1e-9
         variance = np.maximum(own, np.median(own)) * np.mean(simulated.total_noise**2) / own.mean()
         angles = np.arcsin(np.sqrt(share)).astype(np.float16)
         return cls(link_values, angles, simulated.total, variance)
 
-    def __getitem__(self, points: Integers | slice) -> "Examples":
+    def __getitem__(self, points: Integers | slice) -> Examples:
         return Examples(*(field[points] for field in vars(self).values()))
 
 

@@ -49,7 +49,7 @@ class Term:
     contrast: str | None = None
 
 
-def group_terms(layout: Layout, trials: "Trials | None" = None) -> list[Term]:
+def group_terms(layout: Layout, trials: Trials | None = None) -> list[Term]:
     """The terms of the hierarchy, locations first, with the observer's own priors in place."""
     subjects = np.ones((len(trials.subjects) if trials else 1, 1))
     terms = []
@@ -111,7 +111,7 @@ def _parameter_terms(layout: Layout, name: str, subjects: Array) -> list[Term]:
     return [mean, between, Term(*residual, diagonal, True, *axis)]
 
 
-def _effect(layout: Layout, name: str, column: str, trials: "Trials") -> Term:
+def _effect(layout: Layout, name: str, column: str, trials: Trials) -> Term:
     """A slope for each unit of a number, the contrast of two groups, or the offsets of more.
 
     Offsets are alike for every group, so that no group's name or place matters. They are in units
@@ -140,7 +140,7 @@ def _effect(layout: Layout, name: str, column: str, trials: "Trials") -> Term:
     return Term(f"{effect}_offset", normal(0, width), *offsets, contrast=effect)
 
 
-def with_contrasts(draws: "xr.Dataset", terms: Sequence[Term]) -> "xr.Dataset":
+def with_contrasts(draws: xr.Dataset, terms: Sequence[Term]) -> xr.Dataset:
     """Draws of the terms, with each group's contrast with the first wherever there are offsets."""
     for term in terms:
         if term.contrast and term.dimension:
@@ -154,7 +154,7 @@ def with_contrasts(draws: "xr.Dataset", terms: Sequence[Term]) -> "xr.Dataset":
     return draws
 
 
-def _subject_values(column: str, trials: "Trials") -> "pd.Series":
+def _subject_values(column: str, trials: Trials) -> pd.Series:
     values = effect_column(trials, column).groupby(trials.table["subject"]).first()[trials.subjects]
     if values.isna().any():
         raise InputError(f"{column} is empty for subject {values.isna().idxmax()}. Fill it in.")

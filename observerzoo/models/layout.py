@@ -62,7 +62,7 @@ class Layout:
     slopes: tuple[Slope, ...] = ()
 
     @classmethod
-    def of(cls, observer: Observer, trials: Trials) -> "Layout":
+    def of(cls, observer: Observer, trials: Trials) -> Layout:
         if observer.needs is None:
             layout = cls._of_named_task(observer, trials)
         else:
@@ -79,7 +79,7 @@ class Layout:
         return replace(layout, levels=levels, slopes=tuple(slopes))
 
     @classmethod
-    def _of_named_task(cls, observer: Observer, trials: Trials) -> "Layout":
+    def _of_named_task(cls, observer: Observer, trials: Trials) -> Layout:
         table = trials.table
         lowest = table.groupby("condition")["rho"].min() if "rho" in table else {}
         identical = {name: bool(lowest.get(name, 0) > IDENTICAL) for name in trials.conditions}

@@ -158,7 +158,7 @@ class Observer:
         priors: Mapping[str, str] | None = None,
         effects: Mapping[str, Sequence[str]] | None = None,
         **settings: Any,
-    ) -> "Observer":
+    ) -> Observer:
         """A changed copy, such as `VP9.variant("strict", lapse=0.001)`."""
         kind = rule or self.rule, precision or self.precision
         bare = Observer(name or self.name, *kind, as_published=self.as_published)
@@ -170,7 +170,7 @@ class Observer:
             effects={**self.effects, **(effects or {})},
         )
 
-    def described(self, text: str) -> "Observer":
+    def described(self, text: str) -> Observer:
         """An equal observer that prints as this text, which its variants do not inherit."""
         copy = replace(self)
         object.__setattr__(copy, "_description", text)

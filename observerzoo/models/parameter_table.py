@@ -54,7 +54,7 @@ def at_link_values(layout: Layout, link_values: Array) -> Values:
     return {x: layout.at(link_values, x) for x in layout.parameters if x not in layout.summed}
 
 
-def at_draws(layout: Layout, trials: Trials, draws: "xr.Dataset") -> Values:
+def at_draws(layout: Layout, trials: Trials, draws: xr.Dataset) -> Values:
     """From natural values along `point`, `subject` and each parameter's `dims`."""
     values = at_link_values(layout, np.zeros(len(layout.free_values)))
     for name in (name for name in layout.estimated if name in draws):

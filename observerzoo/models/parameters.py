@@ -131,7 +131,7 @@ class Parameter:
                 "(Every subject has values of their own anyway.)"
             )
 
-    def at(self, sigma_s: float) -> "Parameter":
+    def at(self, sigma_s: float) -> Parameter:
         """This parameter in the units of a study whose typical distractor SD is `sigma_s`."""
         factor = sigma_s**self.sigma_power
         high = max(self.bounds[1] * factor, self.least_upper_bound or -np.inf)
@@ -155,7 +155,7 @@ class Parameter:
         return math.exp(value) if self.link == "log" else value * self.link_unit
 
     @cached_property
-    def gap(self) -> "Parameter":
+    def gap(self) -> Parameter:
         """What is free in an ordered array besides its middle element.
 
         Each other element takes this share of the room between its inner neighbour and the bound

@@ -32,7 +32,7 @@ class Prior:
     arguments: tuple[float, ...]
 
     @classmethod
-    def parse(cls, text: str) -> "Prior":
+    def parse(cls, text: str) -> Prior:
         forms = ", ".join(f"{name}({', '.join(entry[0])})" for name, entry in _FAMILIES.items())
         unknown = InputError(f"Cannot read the prior {text!r}. Write one of: {forms}.")
         match = re.fullmatch(r"\s*(\w+)\((.*)\)\s*", str(text))

@@ -50,7 +50,7 @@ class Simulator:
         return "random" not in self.arguments
 
     @property
-    def tasks(self) -> dict[str, "Simulator"]:
+    def tasks(self) -> dict[str, Simulator]:
         return {"": self}
 
 

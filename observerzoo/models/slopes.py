@@ -26,7 +26,7 @@ class Slope:
     labels: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, target: Parameter, column: str, trials: Trials) -> "Slope":
+    def of(cls, target: Parameter, column: str, trials: Trials) -> Slope:
         values = effect_column(trials, column)
         is_text = pd.to_numeric(values.dropna(), errors="coerce").isna().any()
         labels = tuple(sorted(values.dropna().astype(str).unique())) if is_text else ()

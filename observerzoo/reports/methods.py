@@ -63,7 +63,7 @@ class Fitted:
     trusted: bool = True
 
     @classmethod
-    def of(cls, result: Result) -> "Fitted":
+    def of(cls, result: Result) -> Fitted:
         layout, rule = result.layout, result.layout.observer.rule
         sampled = (
             (result.draws.sizes["chain"], result.draws.sizes["draw"], result.trusted)

@@ -100,7 +100,7 @@ class Result:
         patterns = {name: layout.pattern(name) for name in layout.entries}
         return layout.observer.rule.name, layout.observer.precision, patterns
 
-    def differs_from(self, other: "Result") -> str:
+    def differs_from(self, other: Result) -> str:
         """How the data, labels, model or method of two analyses differ; empty if they do not."""
         return what_differs((self.record, self.trials), (other.record, other.trials))
 

@@ -30,7 +30,7 @@ class Recovery:
     ranks: pd.DataFrame
 
     @classmethod
-    def of(cls, record: dict[str, Any], fits: Sequence[dict[str, Any]]) -> "Recovery":
+    def of(cls, record: dict[str, Any], fits: Sequence[dict[str, Any]]) -> Recovery:
         scores = [fit["labels"] | fit["scores"] for fit in fits]
         estimates = [fit["labels"] | row for fit in fits for row in fit["estimates"]]
         ranks = [{"study": fit["labels"]["study"], **fit["ranks"]} for fit in fits if fit["ranks"]]

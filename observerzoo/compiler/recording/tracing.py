@@ -31,7 +31,7 @@ class Traced(NDArrayOperatorsMixin):
     def __len__(self) -> int:
         return len(self.items)
 
-    def __iter__(self) -> Iterator["Traced"]:
+    def __iter__(self) -> Iterator[Traced]:
         return (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:

@@ -65,7 +65,7 @@ class Graph:
     names: list[str]
 
     @classmethod
-    def of(cls, hierarchy: Hierarchy, cells: Sequence[Sequence[Cell]]) -> "Graph":
+    def of(cls, hierarchy: Hierarchy, cells: Sequence[Sequence[Cell]]) -> Graph:
         with PYTENSOR:
             return _graph(hierarchy, cells)
 
@@ -89,7 +89,7 @@ class Graph:
         function: Any = self.compiled()
         function.compile((numba.types.Tuple(kinds),))
 
-    def _equals(self, other: "Graph") -> bool:
+    def _equals(self, other: Graph) -> bool:
         if len(self.outputs) != len(other.outputs) or len(self.inputs) != len(other.inputs):
             return False
         alike = all(x.type == y.type for x, y in zip(self.inputs, other.inputs, strict=True))
@@ -172,7 +172,7 @@ class Density:
         subjects: Sequence[Subject],
         looseness: Array | float = _TIGHT,
         without: int | None = None,
-    ) -> "Density":
+    ) -> Density:
         priors = [subject.prior for subject in subjects]
         modes: list[Mixture] = [
             x.prior if i == without else x.modes for i, x in enumerate(subjects)

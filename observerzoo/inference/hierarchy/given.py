@@ -28,7 +28,7 @@ class Given:
     labels: Mapping[str, Sequence[Any]]
 
     @classmethod
-    def of(cls, p: Parameter, value: Any, model: pm.Model) -> "Given":
+    def of(cls, p: Parameter, value: Any, model: pm.Model) -> Given:
         if isinstance(value, pd.Series):
             return cls(
                 pt.as_tensor(value.to_numpy(float)), ("subject",), {"subject": list(value.index)}

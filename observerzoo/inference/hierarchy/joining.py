@@ -40,7 +40,7 @@ class Sites(NamedTuple):
     constant: Array  # [site, subject]
 
     @classmethod
-    def of(cls, priors: Sequence[Mixture], modes: Sequence[Mixture]) -> "Sites":
+    def of(cls, priors: Sequence[Mixture], modes: Sequence[Mixture]) -> Sites:
         """For each subject, those that turn a normal prior into the modes of its posterior."""
         shape, size = (max(len(own.weights) for own in modes), len(modes)), modes[0].means.shape[1]
         sites = cls(

@@ -60,7 +60,7 @@ class Knowledge:
         parts: Sequence[direct.Simulated],
         settings: Settings,
         rng: np.random.Generator,
-    ) -> "Knowledge":
+    ) -> Knowledge:
         """With the surrogates fitted again, to these simulations as well."""
         pairs = zip(self.simulated, parts, strict=True)
         batch = [Examples.of(cell, link_values, part) for cell, part in pairs]

@@ -18,11 +18,11 @@ class Mixture:
     covariances: Array  # [component, value, value]
 
     @classmethod
-    def normal(cls, mean: Array, covariance: Array) -> "Mixture":
+    def normal(cls, mean: Array, covariance: Array) -> Mixture:
         return cls(np.ones(1), mean[None], covariance[None])
 
     @classmethod
-    def fit(cls, points: Array, gain: float = 0.15) -> "Mixture":
+    def fit(cls, points: Array, gain: float = 0.15) -> Mixture:
         """Add components while each raises the mean log density by `gain`, net of overfitting."""
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.mixture import GaussianMixture
@@ -69,7 +69,7 @@ class Mixture:
     def log_density(self, points: Array) -> Array:
         return np.logaddexp.reduce(self.log_components(points))
 
-    def joined(self, other: "Mixture", share: float = 0.5) -> "Mixture":
+    def joined(self, other: Mixture, share: float = 0.5) -> Mixture:
         """Both, with this share of the weight on the other."""
         return Mixture(
             np.concatenate([(1 - share) * self.weights, share * other.weights]),
@@ -77,7 +77,7 @@ class Mixture:
             np.concatenate([self.covariances, other.covariances]),
         )
 
-    def defensive(self) -> "Mixture":
+    def defensive(self) -> Mixture:
         """A proposal: small components get more weight, and each has a wider twin."""
         weights = np.sqrt(self.weights) / np.sqrt(self.weights).sum()
         narrow = Mixture(weights, self.means, self.covariances)

@@ -48,7 +48,7 @@ class Population:
 
     def follow(
         self, target: LogDensity, rng: np.random.Generator, moves: int, count: int | None = None
-    ) -> "Population":
+    ) -> Population:
         """Resample towards another density, as far as diversity allows, and move under it."""
         values = target(self.latent)
         change = values - self.log_density
@@ -60,7 +60,7 @@ class Population:
 
     def accept(
         self, target: LogDensity, proposed: Array, log_ratio: Array, rng: np.random.Generator
-    ) -> "Population":
+    ) -> Population:
         """One Metropolis step. `log_ratio` is of the densities of proposing back and forth."""
         values = target(proposed)
         taken = -rng.exponential(size=len(values)) < values - self.log_density + log_ratio

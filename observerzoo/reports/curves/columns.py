@@ -40,7 +40,7 @@ class Column:
             names = [f"{self.values[g].min():z.4g} to {self.values[g].max():z.4g}" for g in groups]
         return {f"{self.name} {name}": own for name, own in zip(names, groups, strict=True)}
 
-    def repeats(self, other: "Column") -> bool:
+    def repeats(self, other: Column) -> bool:
         """Whether it divides the trials just as the other does, and so shows nothing new."""
         is_few = max(len(self.distinct), len(other.distinct)) <= MOST_LEVELS
         if is_few or self.ticks or other.ticks:

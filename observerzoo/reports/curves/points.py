@@ -69,7 +69,7 @@ class Curves:
             for subject, curve, panel, rmse, r_squared in self.goodness.to_numpy()
         }
 
-    def of(self, subject: str | None) -> "Curves":
+    def of(self, subject: str | None) -> Curves:
         """Only one subject's rows, or with None the group's."""
         points = self.points[self.points["subject"] == (GROUP if subject is None else str(subject))]
         if points.empty:

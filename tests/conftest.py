@@ -11,7 +11,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def table_cache(tmp_path_factory):
+def simulation_cache(tmp_path_factory):
     """Tests leave the user's own cache alone, unless OBSERVERZOO_CACHE says where to work."""
     with pytest.MonkeyPatch.context() as patch:
         if "OBSERVERZOO_CACHE" not in os.environ:

@@ -17,7 +17,7 @@ from observerzoo.inference.hierarchy.nuts import Effort, Run, flat, sample
 from observerzoo.inference.pointwise import Pointwise, pointwise
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.mixture import Mixture
-from observerzoo.inference.subject.posterior import OwnEvidence, Subject, alone, focus
+from observerzoo.inference.subject.posterior import OwnEvidence, Subject, alone, focus, under
 from observerzoo.likelihood.cells import split
 from observerzoo.models.hierarchy import single_subject_prior
 from observerzoo.parallel.workers import Workers
@@ -154,7 +154,9 @@ def converge(
         harder = _harder(effort, diagnostics, settings)
         if harder == effort or attempt == _MOST_RUNS:
             break
-        posterior = replace(_adapted(posterior, workers, name), effort=harder)
+        known = [subject.known for subject in posterior.subjects]
+        subjects = workers.map(f"{name}: adapting", under, known, posterior.priors)
+        posterior = replace(posterior, subjects=subjects, effort=harder)
     return posterior, diagnostics
 
 
@@ -167,18 +169,6 @@ def _harder(effort: Effort, diagnostics: dict[str, Any], settings: Settings) -> 
     if not mixed and not settings.draws and effort.draws < _MOST_DRAWS:
         return replace(effort, draws=2 * effort.draws)
     return effort
-
-
-def _adapted(posterior: Posterior, workers: Workers, name: str) -> Posterior:
-    """In coordinates that suit the latest draws. Those say nothing of a mode that they missed."""
-    if posterior.hierarchy.given:
-        return posterior
-    latent = flat(posterior.run.latent)
-    modes = workers.map(
-        f"{name}: adapting", Mixture.fit, latent[:: -(-len(latent) // 2000)].swapaxes(0, 1)
-    )
-    triples = zip(posterior.subjects, posterior.priors, modes, strict=True)
-    return replace(posterior, subjects=[Subject(x.known, prior, own) for x, prior, own in triples])
 
 
 def _loose(hierarchy: Hierarchy) -> Array:

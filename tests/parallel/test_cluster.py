@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import observerzoo as oz
-from observerzoo.likelihood.patch import Patch
+from observerzoo.likelihood.surrogate import Surrogate
 from observerzoo.parallel import cluster as module
 from observerzoo.parallel.workers import Workers
 
@@ -40,20 +40,20 @@ def test_arguments_and_errors_arrive_as_they_are(address):
             workers.map("", divmod, [1, 1], [1, 0])
 
 
-def test_a_large_patch_is_sent_once_and_stays_only_while_it_lives_here(running, address):
+def test_a_large_surrogate_is_sent_once_and_stays_only_while_it_lives_here(running, address):
     def kept():
         keys = running[0].run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
         return sum(key.startswith("bytes") for key in keys)
 
-    def total(patch):
-        return patch, float(patch.coefficients.sum())
+    def total(bulky):
+        return bulky, float(bulky.singles.sum())
 
-    patch = Patch(0, None, np.ones(100_000, np.float32))
+    bulky = Surrogate(None, np.ones(0), np.ones(100_000, np.float32))
     with Workers(address, progress=False) as workers:
         for _ in range(2):
-            assert workers.map("", total, [patch, patch]) == [(patch, 100_000)] * 2
+            assert workers.map("", total, [bulky, bulky]) == [(bulky, 100_000)] * 2
         assert kept() == 1
-        del patch
+        del bulky
         gc.collect()
         assert any(time.sleep(0.05) or not kept() for _ in range(1200))
 
@@ -115,4 +115,4 @@ def test_a_fit_equals_the_local_one_though_a_worker_is_killed_midway(running, ad
         local = oz.fit(trials, "EP1", progress=False)
         assert remote.result().trace.identical(local.trace)
     assert len(client.nthreads()) == 1
-    assert list(folder.glob("worker*/tables/*.npz"))
+    assert list(folder.glob("worker*/simulations/*.npz"))

@@ -19,16 +19,15 @@ from observerzoo.likelihood.cache import Arrays
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.check import Check
 from observerzoo.models.hierarchy import single_subject_prior
-from observerzoo.results.limits import MIN_ESS
 
 LEAST_ESS = 100
 """Of the importance sample behind an evidence that is trusted."""
-MODE_GAIN = 0.3
-"""Nats a draw that a further component of `modes` must gain, as each costs the sampler time."""
+_GAINS = 0.3, 0.06
+"""Nats a draw that a further component must gain: in a rough mixture, and in one for sampling."""
 
 _PROPOSALS = 8192
-_MOST_ADAPTATIONS = 6
-_DRAWS = 1024
+_MOST_ADAPTATIONS = 4
+_DRAWS = 2048
 _CHECKED = 128
 
 
@@ -73,7 +72,7 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
             if trusted := ess >= LEAST_ESS and not check.fails(tolerance):
                 break
         estimate += Estimate(*check.correction)
-        return known, vars(Mixture.fit(latent, MODE_GAIN)) | {
+        return known, vars(Mixture.fit(latent[: _DRAWS // 2], _GAINS[0])) | {
             "evidence": [estimate.value, estimate.error, trusted],
             "contraction": 1 - latent.var(0) / prior.covariances[0].diagonal(),
         }
@@ -103,11 +102,17 @@ def focus(
             better = better.learn(surprises, parts, settings, rng)
         how = 2 * tolerance, 1.7 * tolerance, settings, ("focus", known.key)
         better = refine(better, prior.log_density, *how)
-        return better, vars(Mixture.fit(importance_sample(better, prior, rng)[0], MODE_GAIN))
+        return better, vars(under(better, prior).modes)
 
     key = "focus", known.key, prior.means, prior.covariances, tolerance, surprises
     better, findings = remembered(known.likelihood.cells, key, learn)
     return Subject(better, prior, Mixture(**findings))
+
+
+def under(known: Knowledge, prior: Mixture) -> Subject:
+    """The posterior of the surrogate as it stands."""
+    latent = importance_sample(known, prior, generator("modes", known.key, prior.means.tobytes()))[0]
+    return Subject(known, prior, Mixture.fit(latent, _GAINS[1]))
 
 
 def importance_sample(
@@ -118,15 +123,15 @@ def importance_sample(
     The proposal starts from the population, and adapts until enough draws carry weight.
     """
     target, broad = known.target(prior.log_density, 1), Mixture.fit(known.wide.latent)
-    latent = known.wide.follow(target, rng, 8, _DRAWS).latent
+    latent = known.wide.follow(target, rng, 8, _DRAWS // 2).latent
     for _ in range(_MOST_ADAPTATIONS):
         proposal = Mixture.fit(latent).defensive().joined(broad, 0.15)
         points = proposal.sample(_PROPOSALS, rng)
         log_weights = target(points) - proposal.log_density(points)
-        if (ess := _PROPOSALS * effective_share(log_weights)) >= MIN_ESS:
+        if (ess := _PROPOSALS * effective_share(log_weights)) >= _DRAWS / 2:
             break
-        softened = bearable(log_weights, _DRAWS / _PROPOSALS) * log_weights
-        latent = points[resample(softened, _DRAWS, rng)]
+        softened = bearable(log_weights, _DRAWS / 2 / _PROPOSALS) * log_weights
+        latent = points[resample(softened, _DRAWS // 2, rng)]
     value = float(logsumexp(log_weights) - np.log(_PROPOSALS))
     estimate = Estimate(value, float(np.sqrt(max(1 / ess - 1 / _PROPOSALS, 0))))
     return points[resample(log_weights, _DRAWS, rng)], estimate, ess

@@ -6,8 +6,12 @@ from scipy import stats
 from scipy.signal import lfilter
 from scipy.special import expit, logit
 
-from observerzoo.inference.bridging import log_ratio_of_constants
-from observerzoo.inference.evidence import bridge
+from observerzoo.inference.bridging import bridge, log_ratio_of_constants
+
+
+def bridged(log_density, draws, blocks, rng):
+    at_draws = log_density(draws.reshape(-1, draws.shape[2])).reshape(draws.shape[:2])
+    return bridge(log_density, draws, at_draws, blocks, rng)
 
 
 def chains(rng, shape, correlation):
@@ -28,7 +32,7 @@ def test_two_successes_in_ten_have_evidence_one_eleventh():
         return stats.binom.logpmf(2, 10, rate) + np.log(rate * (1 - rate))
 
     rng = np.random.default_rng(0)
-    found = [bridge(log_density, logit(rng.beta(3, 9, (4, 1000, 1))), [1], rng) for _ in range(40)]
+    found = [bridged(log_density, logit(rng.beta(3, 9, (4, 1000, 1))), [1], rng) for _ in range(40)]
     assert max(one.error for one in found) < 0.005
     assert_calibrated([(one.value, one.error) for one in found], np.log(1 / 11))
 
@@ -55,7 +59,7 @@ def test_a_normal_hierarchy_in_108_dimensions(correlation):
     estimates = []
     for _ in range(25):
         draws = gain @ data + root @ chains(rng, (4, 1000, subjects + 1, size), correlation)
-        one = bridge(log_density, draws.reshape(4, 1000, -1), [size] * (subjects + 1), rng)
+        one = bridged(log_density, draws.reshape(4, 1000, -1), [size] * (subjects + 1), rng)
         estimates.append((one.value, one.error))
     assert max(error for _, error in estimates) < 0.1
     assert_calibrated(estimates, marginal.logpdf(data.T).sum())

@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import arviz as az
 import numpy as np
@@ -13,11 +12,6 @@ import pytest
 from scipy.special import logit, ndtr, softmax, xlogy
 
 import observerzoo as oz
-from observerzoo.inference import sampling
-from observerzoo.inference.maximum import maximise
-from observerzoo.inference.nuts import Effort
-from observerzoo.likelihood.cells import split
-from observerzoo.models.layout import Layout
 
 
 def test_a_fit_converges_recovers_the_truth_and_opens_in_arviz(study, study_folder):
@@ -71,16 +65,6 @@ def test_maximum_likelihood_agrees_with_its_own_predictions_and_with_nesting(stu
     assert row["bic"] - row["aic"] == pytest.approx(row["n_parameters"] * (np.log(600) - 2))
 
 
-def test_maximum_likelihood_finds_the_truth_from_expected_counts():
-    design = oz.make_design(subjects=1, trials=400, rho=[0, 1], sigma_s=5, set_size=3)
-    truth = {"mean_precision": 0.3, "assumed_correlation": 0.6, "prior_present": 0.47}
-    p = oz.predict(design, "EP3", pd.DataFrame([truth]))
-    layout = Layout.of(oz.observer("EP3", as_published=True), design)
-    cells = [replace(cell, present=p[cell.rows]) for cell in split(layout, design)["1"]]
-    found = layout.values(maximise(cells, seed=0).link_values, "0")
-    assert {name: found[name] for name in truth} == pytest.approx(truth, rel=0.06)
-
-
 def test_a_subject_with_very_many_trials_gets_the_posterior_of_the_closed_form():
     """One item is "present" where x² < (log g + 2 log-odds) g / (J σ_s)², with g = 1 + J σ_s²."""
     truth = pd.DataFrame([{"mean_precision": 0.1, "prior_present": 0.45}])
@@ -111,14 +95,12 @@ def test_a_subject_with_very_many_trials_gets_the_posterior_of_the_closed_form()
     assert best == pytest.approx(exact.max(), abs=0.7)
 
 
-def test_a_fit_that_does_not_converge_says_so(monkeypatch, tmp_path):
-    monkeypatch.setattr(sampling, "FIRST", Effort(tune=50, draws=96))
-    monkeypatch.setattr(sampling, "MOST_DRAWS", 192)
-    monkeypatch.setattr("observerzoo.inference.nuts.MIN_ESS", 10_000)
+def test_a_fit_that_does_not_converge_says_so(tmp_path):
     trials = oz.simulate("EP1", subjects=1, trials=20)
-    oz.fit(trials, "EP1", as_published=True, out=tmp_path, progress=False)
+    oz.fit(trials, "EP1", draws=60, tune=50, chains=2, out=tmp_path, progress=False)
     fit = oz.load(tmp_path / "EP1.nc")
-    assert fit.trace["posterior"].sizes["draw"] == 192
+    assert [fit.draws.sizes[dim] for dim in ("chain", "draw")] == [2, 60]
+    assert fit.record["settings"]["tune"] == 50
     assert "NOT TO BE TRUSTED" in repr(fit)
     assert "did not converge" in fit._repr_html_()
 

@@ -102,7 +102,7 @@ def design(
 def _numbers(flag: str, text: str) -> list[float]:
     try:
         return [float(Fraction(part)) for part in text.split(",")]
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise InputError(
             f"{flag} {text} is not a list of numbers. Put commas between them: 0.5,2/3."
         ) from None

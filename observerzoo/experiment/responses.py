@@ -33,10 +33,13 @@ class Responses:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
         self.path: Path = schedule.path.parent / RESPONSES / schedule.path.name
+        self._text = ""
         self.read()
 
     def read(self) -> None:
         """Take up what the file holds now, so that moving it away starts the subject again."""
+        if self._text and self.path.exists() and self.path.read_bytes() == self._text.encode():
+            return
         planned = self.schedule.table
         saved = read_rows(self.path) if self.path.exists() else self._rows(0, [])
         rows = saved.reindex(columns=ANSWER).to_numpy(object).tolist()

@@ -18,7 +18,7 @@ import filelock
 from tornado.httpserver import HTTPServer
 from tornado.netutil import bind_sockets
 from tornado.web import Application, HTTPError, RequestHandler
-from tornado.websocket import WebSocketHandler
+from tornado.websocket import WebSocketClosedError, WebSocketHandler
 
 from observerzoo.errors import InputError
 from observerzoo.experiment.responses import Responses, is_answer
@@ -102,18 +102,20 @@ class _Answers(_Handler, WebSocketHandler):
         if self.request.headers.get("Origin", "").partition("://")[2] != self.request.host:
             raise HTTPError(403)
 
-    def open(self, *args: str, **kwargs: str) -> None:
+    async def open(self, *args: str, **kwargs: str) -> None:
         (self.key,) = args
         if self.key not in self.settings["responses"]:
-            self._refuse("The server is now running another design. Start it on the same one.")
+            await self._refuse(
+                "The server is now running another design. Start it on the same one."
+            )
         elif self.settings["claims"].setdefault(self.key, self) is not self:
-            self._refuse("elsewhere")
+            await self._refuse("elsewhere")
         else:
-            self._reply(self._saved)
+            await self._reply(self._saved)
 
-    def on_message(self, message: str | bytes) -> None:
+    async def on_message(self, message: str | bytes) -> None:
         if self.settings["claims"].get(self.key) is self:
-            self._reply(lambda own: self._save(own, message))
+            await self._reply(lambda own: self._save(own, message))
 
     def on_close(self) -> None:
         if self.settings["claims"].get(self.key) is self:
@@ -138,18 +140,22 @@ class _Answers(_Handler, WebSocketHandler):
         scores = (one.score(*same) for one in self.settings["responses"].values() if one is not own)
         return {"others": sorted(score for score in scores if score is not None)}
 
-    def _reply(self, action: Callable[[Responses], dict[str, object]]) -> None:
+    async def _reply(self, action: Callable[[Responses], dict[str, object]]) -> None:
         try:
-            self.write_message(action(self.settings["responses"][self.key]))
+            await self._send(action(self.settings["responses"][self.key]))
         except ValueError as error:
-            self._refuse(str(error))
+            await self._refuse(str(error))
         except OSError as error:
-            self._refuse(
+            await self._refuse(
                 f"The server cannot save ({error.strerror}). Check that its disk has room, and "
                 "that no other program has the file open."
             )
 
-    def _refuse(self, problem: str) -> None:
-        self.write_message({"problem": problem})
+    async def _refuse(self, problem: str) -> None:
         self.on_close()
+        await self._send({"problem": problem})
         self.close()
+
+    async def _send(self, message: dict[str, object]) -> None:
+        with suppress(WebSocketClosedError):  # The page has gone, and the next asks what is saved.
+            await self.write_message(message)

@@ -191,6 +191,27 @@ def test_an_answer_outlives_both_the_server_and_its_tab(design, serve, browser):
     assert_saved(pd.read_csv(folder / "responses/subject_001.csv"), folder, second)
 
 
+# The page's patience is made a hundredth as long, and every reply takes longer than that.
+SLOW = """
+const later = setTimeout;
+window.setTimeout = (action, ms) => later(action, ms >= 10000 ? ms / 100 : ms);
+window.WebSocket = class extends WebSocket {
+  set onmessage(receive) { super.onmessage = (event) => later(() => receive(event), 150); }
+};
+"""
+
+
+def test_a_server_that_is_always_slow_is_waited_for(design, serve, browser):
+    folder = design(block_trials=2)
+    server, profile = serve(folder, "--distance", "50"), browser()
+    profile.add_init_script(SLOW)
+    player = Player(profile, server.address)
+    while DONE not in player.titles:
+        player.page.wait_for_selector("dialog", state="detached")
+        player.play()
+    assert_saved(pd.read_csv(folder / "responses/subject_001.csv"), folder, player)
+
+
 def exported(folder, jspsych, distance_cm=50):
     site = Site(folder, served=False, jspsych=jspsych, distance_cm=distance_cm)
     export_site(site, folder.parent / "site")

@@ -9,7 +9,7 @@ const ELSEWHERE =
   "This subject is open in another tab or on another computer. Carry on there, or close it.";
 const MOVED_ON =
   "The saved answers are not the ones that this page has. Download these, then reload the page.";
-const PATIENCE_MS = 5000;
+const PATIENCE_MS = 10_000;
 
 /** Answers in this browser's storage. */
 class Stored {
@@ -66,6 +66,7 @@ function continues(answers, saved) {
 class Server {
   /** @type {WebSocket | undefined} */
   #socket;
+  #patienceMs = PATIENCE_MS;
 
   /** @param {Subject} subject */
   constructor(subject) {
@@ -115,11 +116,16 @@ class Server {
   async #ask(message) {
     const socket = /** @type {WebSocket} */ (this.#socket);
     if (message) socket.send(JSON.stringify(message));
+    let timer = 0;
     const reply = await new Promise((resolve) => {
       socket.onmessage = (event) => resolve(JSON.parse(event.data));
       socket.onclose = () => resolve(undefined);
-      setTimeout(resolve, PATIENCE_MS);
+      timer = setTimeout(() => {
+        this.#patienceMs *= 2; // Or a slow server would be given up on every time.
+        resolve(undefined);
+      }, this.#patienceMs);
     });
+    clearTimeout(timer);
     if (reply && !reply.problem) return reply;
     socket.close();
     if (reply) throw new Refusal(reply.problem === "elsewhere" ? ELSEWHERE : reply.problem);

@@ -118,13 +118,14 @@ class Progress {
   async #persist(action) {
     let dialog;
     let shown = "";
+    const start = performance.now();
     for (let tries = 1; ; tries++) {
       try {
         const result = await action();
         dialog?.remove();
         return result;
       } catch (error) {
-        if (tries > QUIET_TRIES) {
+        if (tries > QUIET_TRIES || performance.now() - start >= PATIENCE_MS) {
           const { message } = /** @type {Error} */ (error);
           const kept = "Your answers so far are kept, and you can also take them as a file.";
           const body = this.answers.length ? [message, kept, this.downloadButton()] : [message];

@@ -162,34 +162,37 @@ class Program:
                 )
         return outputs.reshape(*shape, len(self), self.n_outputs)
 
-    def expression(self, parameters: Mapping[str, Any]) -> Any:
-        """`evaluate` in PyTensor. A trial axis of length 1 must be declared as such."""
+    def expression(
+        self, parameters: Mapping[str, Any], owners: Indices, trials: Indices, outputs: Indices
+    ) -> Any:
+        """Chosen outputs of chosen trials in PyTensor, as [..., case].
+
+        `owners`, `trials` and `outputs` go by case. A parameter is a tensor or an array, shaped
+        [..., owner(, element)]. An owners' axis of length 1 must be declared as such.
+        """
         import pytensor.tensor as pt
 
         assert self.has_expression
-
-        def of_trials(name: str, rows: Indices) -> Any:
-            value, own = parameters[name], len(self.shapes[name])
-            if not isinstance(value, pt.TensorVariable):
-                value = np.asarray(value, float)
-            lengths = getattr(value, "type", value).shape[: value.ndim - own]
-            if len(self.parts) == 1 or lengths[-1:] in ((), (1,)):
-                return value.astype("float64")
-            return value.astype("float64")[..., rows, *[slice(None)] * own]
-
-        results = []
+        given = {
+            name: x if isinstance(x, pt.TensorVariable) else np.asarray(x, float)
+            for name, x in parameters.items()
+        }
+        blank, places, results = pt.zeros(1), [], []
+        for name, shape in self.shapes.items():
+            value = given[name][..., *[0] * len(shape)]
+            blank = blank + pt.zeros_like(value[..., :1] if value.ndim else value, "float64")
         for part in self.parts:
             assert part.graph is not None
-            given = {name: of_trials(name, part.rows) for name in self.shapes}
-            columns = {name: values.astype(float) for name, values in part.columns.items()}
-            blank = pt.zeros(len(part.rows))
-            for name, value in given.items():
-                blank = blank + pt.zeros_like(value[..., *[0] * len(self.shapes[name])])
-            outputs = [blank + output for output in express(part.graph, columns | given)]
-            results.append(pt.stack(outputs + [blank] * (self.n_outputs - len(outputs)), axis=-1))
-        if len(results) == 1:
-            return results[0]
-        return pt.concatenate(results, axis=-2)[..., self._order, :]
+            own = np.flatnonzero(np.isin(trials, part.rows) & (outputs < len(part.graph.results)))
+            order = np.argsort(part.rows)
+            columns = part.take(order[np.searchsorted(part.rows[order], trials[own])]).columns
+            for cases, values in express(part.graph, columns, given, owners[own], outputs[own]):
+                places.append(own[cases])
+                results.append(values + blank + np.zeros(len(cases)))
+        # An output that a trial lacks, such as a fifth item among four, is the 0 at the end.
+        position = np.full(len(trials), sum(map(len, places)))
+        position[np.concatenate(places)] = np.arange(position[0])
+        return pt.concatenate([*results, blank], axis=-1)[..., position]
 
     def _undefined(self, values: Mapping[str, Array], point: int, trial: int) -> UndefinedError:
         """Draw again on this trial, to find the line at which the NaN arises."""

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from observerzoo.compiler.evaluation import argument, compute
+from observerzoo.compiler.forms import OUTPUT, forms, of_parameters
+from observerzoo.compiler.kernel.blocks import Indices
 from observerzoo.compiler.loops import rolled
-from observerzoo.compiler.record import ARGUMENTS, Array, Graph, Operand
+from observerzoo.compiler.record import ARGUMENTS, Array, Graph, Operand, Step
 
 _HUGE = 1e100
 """Stands for an infinite constant, such as a last boundary, whose gradient would be 0 × ∞."""
@@ -69,19 +71,67 @@ def is_expressible(graph: Graph) -> bool:
     return True
 
 
-def express(graph: Graph, arguments: Mapping[str, Any]) -> list[Any]:
-    """The results, for columns in NumPy and parameters in PyTensor. A grid is a last axis."""
+def express(
+    graph: Graph,
+    columns: Mapping[str, Array],
+    parameters: Mapping[str, Any],
+    owners: Indices,
+    outputs: Indices,
+) -> list[tuple[Indices, Any]]:
+    """One output of each case, as pairs of some cases and their values [..., case].
+
+    `columns`, `owners` and `outputs` go by case. A parameter is [..., owner(, element)].
+    """
+    graph = rolled(graph)
+    given, found = _values(of_parameters(graph), parameters), []
+    for form in forms(graph):
+        if not len(cases := np.flatnonzero(np.isin(outputs, form.outputs))):
+            continue
+        kinds = np.searchsorted(form.outputs, outputs[cases])
+        arguments = {name: values[cases] for name, values in columns.items()} | {OUTPUT: kinds}
+        for slot, names in enumerate(zip(*form.slots, strict=True)):
+            distinct, which = np.unique(names, return_inverse=True)
+            values = [given[name] for name in distinct]
+            arguments[f"_{slot}"] = _gathered(values, owners[cases], which[kinds])
+        (result,) = form.graph.results
+        found.append((cases, _tensor(_values(form.graph.steps, arguments).get(result, result))))
+    return found
+
+
+def _gathered(values: list[Any], owners: Indices, which: Indices) -> Any:
+    """For each case, its owner's entry in one of the values, which are [..., owner or 1]."""
     import pytensor.tensor as pt
 
-    def tensor(value: Array | Any) -> Any:
-        if isinstance(value, pt.TensorVariable):
-            return value
-        return pt.constant(np.clip(value, -_HUGE, _HUGE), dtype="float64")
+    if any(isinstance(value, pt.TensorVariable) for value in values):
+        math, values = pt, [pt.atleast_1d(_tensor(value)) for value in values]
+    else:
+        math, values = np, list(map(np.atleast_1d, values))
+    if all(getattr(value, "type", value).shape[-1] == 1 for value in values):
+        if len(values) == 1:
+            return values[0]
+        owners = 0 * owners
+    if len(values) == 1:
+        return values[0][..., owners]
+    table = math.stack(math.broadcast_arrays(*values), axis=-1)
+    leading = (table.shape[axis] for axis in range(table.ndim - 2))
+    return table.reshape((*leading, -1))[..., owners * len(values) + which]
 
-    graph = rolled(graph)
+
+def _tensor(value: Any) -> Any:
+    import pytensor.tensor as pt
+
+    if isinstance(value, pt.TensorVariable):
+        return value
+    return pt.constant(np.clip(value, -_HUGE, _HUGE), dtype="float64")
+
+
+def _values(steps: Mapping[str, Step], arguments: Mapping[str, Any]) -> dict[Operand, Any]:
+    """Of every step: in NumPy until a tensor enters. A grid is a last axis."""
+    import pytensor.tensor as pt
+
     values: dict[Operand, Any] = {}
     on_grid: set[Operand] = set()
-    for name, step in graph.steps.items():
+    for name, step in steps.items():
         operands = [values.get(x, x) for x in step.operands]
         if step.operation == "grid" or on_grid.intersection(step.operands):
             on_grid.add(name)
@@ -102,10 +152,10 @@ def express(graph: Graph, arguments: Mapping[str, Any]) -> list[Any]:
         elif step.operation == "lookup":
             table, offset = step.detail
             place = pt.clip(operands[0].astype("int64") + offset, 0, len(table.values()) - 1)
-            value = tensor(table.values())[place]
+            value = _tensor(table.values())[place]
         elif step.operation in _FORMULAS:
-            value = _FORMULAS[step.operation](pt, *map(tensor, operands))
+            value = _FORMULAS[step.operation](pt, *map(_tensor, operands))
         else:
-            value = getattr(pt, _RENAMED[step.operation])(*map(tensor, operands)).astype("float64")
+            value = getattr(pt, _RENAMED[step.operation])(*map(_tensor, operands)).astype("float64")
         values[name] = value
-    return [tensor(values.get(result, result)) for result in graph.results]
+    return values

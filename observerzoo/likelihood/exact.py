@@ -101,25 +101,25 @@ def _by_cell(cells: Sequence[Cell], subjects: NDArray[np.intp], link_values: Any
         np.concatenate([getattr(form, x) for form in forms]) for x in ("output", "counts", "guess")
     )
 
-    def value(name: str, owner: NDArray[np.intp]) -> Any:
-        """As [site, 1, row(, element)], for rows that belong to these cells."""
-        conditions, levels = np.array([cell.places[name] for cell in cells])[owner].T
+    def value(name: str) -> Any:
+        """As [site, 1, cell(, element)]."""
+        conditions, levels = np.array([cell.places[name] for cell in cells]).T
         grid = task.layout.at(link_values, name, math=pt)
         if isinstance(grid, np.ndarray):
             return grid[conditions, levels]
         flat = np.ravel_multi_index(
-            (subjects[owner], conditions, levels),
+            (subjects, conditions, levels),
             (subjects.max() + 1, len(task.layout.conditions), len(task.layout.levels_of(name))),
         )
         element = filter(None, [task.layout.parameters[name].size])
         return grid.reshape((grid.shape[0], -1, *element))[:, flat][:, None]
 
-    given, prior = {name: value(name, of_display) for name in task.parameters}, np.zeros(1)
+    given, prior = {name: value(name) for name in task.parameters}, np.zeros(1)
     if summed:
         numbers, prior = summed.support
         given[summed.name] = numbers[:, None]
-    outputs = task.compile(columns, verify=False).expression(given)
-    p, owner = outputs[..., display, output], of_display[display]
-    logs = counts * pt.log(_with_lapse(p, value("lapse", owner), guess, pt))
+    owner = of_display[display]
+    p = task.compile(columns, verify=False).expression(given, owner, display, output)
+    logs = counts * pt.log(_with_lapse(p, value("lapse")[..., owner], guess, pt))
     totals = pt.zeros((link_values.shape[0], len(prior), len(cells)))[:, :, owner].inc(logs)
     return pt.logsumexp(totals + prior[:, None], axis=1) if summed else totals[:, 0]

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cloudpickle
 import numpy as np
 import pytest
+from expressions import every_output
 from scipy import special, stats
 from scipy.special import ndtr
 
@@ -222,7 +223,7 @@ def test_a_function_that_draws_nothing_is_exact():
     np.testing.assert_allclose(program.evaluate(POINT | {"criterion": criteria}), expected)
     np.testing.assert_allclose(program.mean(POINT | {"criterion": [1, -4]}, 128, 0), expected)
     for declared, given in ((pt.dmatrix(), criteria), (pt.dcol(), criteria[:, :1])):
-        expression = program.expression(POINT | {"criterion": declared})
+        expression = every_output(program, POINT | {"criterion": declared})
         np.testing.assert_allclose(compiled([declared], expression)(given), expected)
 
 
@@ -236,7 +237,7 @@ def test_an_expression_keeps_its_tails_and_gradients():
     columns = {"s": [-12, -12, 15, 0.5], "response": [2, 3, 0, 1]}
     program = compile_function(rating, columns, {"sigma": [1], "squares": [[0, 1, 4]]})
     x, at = pt.dvector(), np.array([1.0, -1, 1, 4])
-    log_p = pt.log(program.expression({"sigma": x[0], "squares": x[1:]}))
+    log_p = pt.log(every_output(program, {"sigma": x[0], "squares": x[1:]}))
     run = compiled([x], [log_p, pt.grad(log_p.sum(), x)])
     expected = [ndtr(-13) - ndtr(-14), ndtr(-14), ndtr(-15), ndtr(0.5) - ndtr(-0.5)]
     np.testing.assert_allclose(run(at)[0].ravel(), np.log(expected))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from expressions import every_output
 import scipy.special
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -178,7 +179,7 @@ def test_an_expression_equals_numpy(name):
 
     x, w = cases(2)
     inputs = {"x": pt.dmatrix(), "w": pt.dmatrix()}
-    expression = as_parameters(RECORDABLE[name], x, w).expression(inputs)
+    expression = every_output(as_parameters(RECORDABLE[name], x, w), inputs)
     mode = pytensor.compile.Mode("py", None)
     run = pytensor.function(list(inputs.values()), expression, mode, on_unused_input="ignore")
     with np.errstate(all="ignore"):

@@ -19,7 +19,7 @@ from observerzoo.compiler.parts import Part, by_length, recorded
 from observerzoo.compiler.record import ARGUMENTS, Array
 from observerzoo.compiler.recording.references import fingerprint
 from observerzoo.compiler.sobol import CHUNK
-from observerzoo.compiler.tensors import express, is_expressible
+from observerzoo.compiler.tensors import as_data, express, is_expressible
 from observerzoo.errors import InputError
 
 _CASES = 1 << 14
@@ -102,39 +102,41 @@ class Program:
         values = _by_case(parameters, self.shapes)
         points = max(map(len, values.values()), default=1)
         chunks = np.broadcast_to(np.ceil(np.divide(draws, CHUNK)).clip(1), len(self)).astype(int)
-        results, rng = [], sobol.generator(stream)
-        for part, own in zip(self.parts, rng.spawn(len(self.parts)), strict=True):
-            job = values, points, chunks[part.rows], own, common
+        rngs, results = sobol.generator(stream).spawn(len(self.parts)), []
+        for part, rng in zip(self.parts, rngs, strict=True):
+            job = values, points, chunks[part.rows], rng, common
             if part.kernel:
-                result = part.kernel.mean(
-                    *job, "float64" if self.method == "python" else self.method
-                )
+                results.append(part.kernel.mean(*job, self._precision))
             else:
-                result = _mean_in_numpy(part, *job, self.n_outputs)
-            lacking = self.n_outputs - result.shape[2]
-            results.append(np.pad(result, [(0, 0), (0, 0), (0, lacking)]) if lacking else result)
-        means = np.concatenate(results, axis=1).take(self._order, axis=1)
-        if np.isnan(means).any():
-            point, trial, _ = np.argwhere(np.isnan(means))[0].tolist()
-            raise self._undefined({name: x[point] for name, x in values.items()}, point, trial)
-        return means
+                results.append(_mean_in_numpy(part, *job, self.n_outputs))
+        return self._joined(results, values)
 
     def sample(self, parameters: Mapping[str, ArrayLike], rng: np.random.Generator) -> Array:
-        """One draw for each trial, [trial, output]. Parameters are given once, or by trial."""
-        values = _by_case(parameters, self.shapes, len(self))
-        outputs = np.zeros((len(self), self.n_outputs))
-        for part in self.parts:
-            for start in range(0, len(part.rows), _CASES):
-                piece = part.take(slice(start, start + _CASES))
-                tails = sobol.to_tail(sobol.random_bits(rng, part.dimensions, len(piece.rows))).T
-                given = {name: x[piece.rows] for name, x in values.items()}
-                outputs[piece.rows] = part.outputs(
-                    {**piece.columns, **given}, tails, self.n_outputs
-                )
-        if np.isnan(outputs).any():
-            trial = int(np.argwhere(np.isnan(outputs))[0, 0])
-            raise self._undefined({name: x[trial] for name, x in values.items()}, 0, trial)
-        return outputs
+        """One draw, [point, trial, output]. No two share any random number."""
+        values = _by_case(parameters, self.shapes)
+        points = max(map(len, values.values()), default=1)
+        results = [
+            part.kernel.sample(values, points, rng, self._precision)
+            if part.kernel
+            else _sample_in_numpy(part, values, points, rng, self.n_outputs)
+            for part in self.parts
+        ]
+        return self._joined(results, values)
+
+    @property
+    def _precision(self) -> str:
+        return "float64" if self.method == "python" else self.method
+
+    def _joined(self, results: list[Array], values: Mapping[str, Array]) -> Array:
+        """The parts' [point, trial, output] in the order of the trials. None may be NaN."""
+        for i, result in enumerate(results):
+            if lacking := self.n_outputs - result.shape[2]:
+                results[i] = np.pad(result, [(0, 0), (0, 0), (0, lacking)])
+        joined = np.concatenate(results, axis=1).take(self._order, axis=1)
+        if np.isnan(joined).any():
+            point, trial, _ = np.argwhere(np.isnan(joined))[0].tolist()
+            raise self._undefined({name: x[point] for name, x in values.items()}, point, trial)
+        return joined
 
     def evaluate(self, parameters: Mapping[str, ArrayLike]) -> Array:
         """The outputs of a function that draws nothing, [..., trial, output], NaN included.
@@ -180,7 +182,7 @@ class Program:
         blank, places, results = pt.zeros(1), [], []
         for name, shape in self.shapes.items():
             value = given[name][..., *[0] * len(shape)]
-            blank = blank + pt.zeros_like(value[..., :1] if value.ndim else value, "float64")
+            blank = blank + pt.zeros_like(value[..., 0, None] if value.ndim else value, "float64")
         for part in self.parts:
             assert part.graph is not None
             own = np.flatnonzero(np.isin(trials, part.rows) & (outputs < len(part.graph.results)))
@@ -188,11 +190,11 @@ class Program:
             columns = part.take(order[np.searchsorted(part.rows[order], trials[own])]).columns
             for cases, values in express(part.graph, columns, given, owners[own], outputs[own]):
                 places.append(own[cases])
-                results.append(values + blank + np.zeros(len(cases)))
+                results.append(values + blank + as_data(np.zeros(len(cases))))
         # An output that a trial lacks, such as a fifth item among four, is the 0 at the end.
         position = np.full(len(trials), sum(map(len, places)))
         position[np.concatenate(places)] = np.arange(position[0])
-        return pt.concatenate([*results, blank], axis=-1)[..., position]
+        return pt.concatenate([*results, blank], axis=-1)[..., as_data(position)]
 
     def _undefined(self, values: Mapping[str, Array], point: int, trial: int) -> UndefinedError:
         """Draw again on this trial, to find the line at which the NaN arises."""
@@ -304,12 +306,25 @@ def _prepared(part: Part, examples: Mapping[str, Array], verify: bool) -> tuple[
 
 
 def _by_case(
-    parameters: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]], cases: int = 1
+    parameters: Mapping[str, ArrayLike], shapes: Mapping[str, tuple[int, ...]]
 ) -> dict[str, Array]:
     """Each parameter with one leading axis, of the same length for all."""
     values = {k: np.asarray(parameters[k], float).reshape(-1, *x) for k, x in shapes.items()}
-    (cases,) = np.broadcast_shapes((cases,), *(x.shape[:1] for x in values.values()))
+    (cases,) = np.broadcast_shapes((1,), *(x.shape[:1] for x in values.values()))
     return {name: np.broadcast_to(x, (cases, *x.shape[1:])) for name, x in values.items()}
+
+
+def _sample_in_numpy(
+    part: Part, parameters: Mapping[str, Array], points: int, rng: np.random.Generator, width: int
+) -> Array:
+    outputs = np.zeros((points * len(part.rows), width))
+    for start in range(0, len(outputs), _CASES):
+        cases = np.arange(start, min(start + _CASES, len(outputs)))
+        point, trial = np.divmod(cases, len(part.rows))
+        given = {**part.take(trial).columns, **{name: x[point] for name, x in parameters.items()}}
+        tails = sobol.to_tail(sobol.random_bits(rng, part.dimensions, len(cases))).T
+        outputs[cases] = part.outputs(given, tails, width)
+    return outputs.reshape(points, -1, width)
 
 
 def _mean_in_numpy(

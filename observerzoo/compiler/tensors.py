@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from observerzoo.compiler.evaluation import argument, compute
 from observerzoo.compiler.forms import OUTPUT, forms, of_parameters
@@ -103,18 +104,18 @@ def _gathered(values: list[Any], owners: Indices, which: Indices) -> Any:
     import pytensor.tensor as pt
 
     if any(isinstance(value, pt.TensorVariable) for value in values):
-        math, values = pt, [pt.atleast_1d(_tensor(value)) for value in values]
+        math, index, values = pt, as_data, [pt.atleast_1d(_tensor(value)) for value in values]
     else:
-        math, values = np, list(map(np.atleast_1d, values))
+        math, index, values = np, np.asarray, list(map(np.atleast_1d, values))
     if all(getattr(value, "type", value).shape[-1] == 1 for value in values):
         if len(values) == 1:
             return values[0]
         owners = 0 * owners
     if len(values) == 1:
-        return values[0][..., owners]
+        return values[0][..., index(owners)]
     table = math.stack(math.broadcast_arrays(*values), axis=-1)
     leading = (table.shape[axis] for axis in range(table.ndim - 2))
-    return table.reshape((*leading, -1))[..., owners * len(values) + which]
+    return table.reshape((*leading, -1))[..., index(owners * len(values) + which)]
 
 
 def _tensor(value: Any) -> Any:
@@ -122,7 +123,20 @@ def _tensor(value: Any) -> Any:
 
     if isinstance(value, pt.TensorVariable):
         return value
-    return pt.constant(np.clip(value, -_HUGE, _HUGE), dtype="float64")
+    return as_data(np.clip(value, -_HUGE, _HUGE, dtype=float))
+
+
+def as_data(array: NDArray[Any]) -> Any:
+    """An array as an input of the graph, so that the compiled graph serves other trials too."""
+    import pytensor
+    import pytensor.tensor as pt
+
+    shape = [1 if length == 1 else None for length in np.shape(array)]
+    return (
+        pytensor.shared(array, shape=shape)
+        if None in shape
+        else pt.constant(array, dtype=array.dtype)
+    )
 
 
 def _values(steps: Mapping[str, Step], arguments: Mapping[str, Any]) -> dict[Operand, Any]:

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_softmax, logsumexp
 
+from observerzoo.compiler.tensors import as_data
+
 if TYPE_CHECKING:
     from observerzoo.likelihood.cells import Cell
 
@@ -83,7 +85,7 @@ def subject_log_likelihood(cells: Iterable[Sequence[Cell]], link_values: Any) ->
     for members in alike.values():
         subjects = np.array([subject for subject, _ in members])
         by_cell = _by_cell([cell for _, cell in members], subjects, link_values)
-        total = total[:, subjects].inc(by_cell)
+        total = total[:, as_data(subjects)].inc(by_cell)
     return total
 
 
@@ -112,7 +114,7 @@ def _by_cell(cells: Sequence[Cell], subjects: NDArray[np.intp], link_values: Any
             (subjects.max() + 1, len(task.layout.conditions), len(task.layout.levels_of(name))),
         )
         element = filter(None, [task.layout.parameters[name].size])
-        return grid.reshape((grid.shape[0], -1, *element))[:, flat][:, None]
+        return grid.reshape((grid.shape[0], -1, *element))[:, as_data(flat)][:, None]
 
     given, prior = {name: value(name) for name in task.parameters}, np.zeros(1)
     if summed:
@@ -120,6 +122,9 @@ def _by_cell(cells: Sequence[Cell], subjects: NDArray[np.intp], link_values: Any
         given[summed.name] = numbers[:, None]
     owner = of_display[display]
     p = task.compile(columns, verify=False).expression(given, owner, display, output)
-    logs = counts * pt.log(_with_lapse(p, value("lapse")[..., owner], guess, pt))
-    totals = pt.zeros((link_values.shape[0], len(prior), len(cells)))[:, :, owner].inc(logs)
+    lapse, of_case = value("lapse"), as_data(owner)
+    lapse = (as_data(lapse) if isinstance(lapse, np.ndarray) else lapse)[..., of_case]
+    logs = as_data(counts.astype(float)) * pt.log(_with_lapse(p, lapse, as_data(guess), pt))
+    shape = link_values.shape[0], len(prior), as_data(subjects).shape[0]
+    totals = pt.zeros(shape)[:, :, of_case].inc(logs)
     return pt.logsumexp(totals + prior[:, None], axis=1) if summed else totals[:, 0]

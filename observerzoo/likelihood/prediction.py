@@ -212,18 +212,24 @@ def _respond(
     cell: Cell, trials: Trials, values: Mapping[str, Array], rng: np.random.Generator
 ) -> Array:
     kind, shape = cell.task.responses, (len(values["lapse"]), len(cell.rows))
-    each = {name: np.repeat(x, shape[1], axis=0) for name, x in values.items()}
-    outputs = cell.program.take(np.tile(cell.display, shape[0])).sample(each, rng)
+    if cell.program.draws_nothing:
+        outputs = cell.program.sample(values, rng).take(cell.display, axis=1)
+    else:
+        # Without parameters, the program cannot tell how many points there are.
+        copies = 1 if cell.program.shapes else shape[0]
+        outputs = cell.program.take(np.tile(cell.display, copies)).sample(values, rng)
+        outputs = outputs.reshape(*shape, -1)
     cell.require_probabilities(outputs)
-    outputs, (lapses, chance) = outputs.reshape(*shape, -1), rng.random((2, *shape))
-    lapses = lapses < values["lapse"][:, None]
+    lapses, chance = rng.random(shape) < values["lapse"][:, None], rng.random(shape)
     if isinstance(kind, Interval):
         return np.where(lapses, kind.low + chance / cell.guess, outputs[..., 0])
     if isinstance(kind, Circle):
         anywhere = rng.standard_normal(outputs.shape)
         return _angle(np.where(lapses[..., None], anywhere, outputs), kind, trials)
-    passed = outputs.cumsum(-1) <= (chance * outputs.sum(-1))[..., None]
-    return np.where(lapses, np.floor(chance / cell.guess), passed[..., :-1].sum(-1))
+    # The last sum is the total, which no chance reaches. A product is faster than so short a cumsum.
+    sums = np.tensordot(np.tri(outputs.shape[-1]), outputs, (1, -1))
+    passed = (sums <= chance * sums[-1]).sum(0)
+    return np.where(lapses, np.floor(chance / cell.guess), passed)
 
 
 def simulate(

@@ -109,11 +109,12 @@ def test_some_trials_can_be_taken(program):
     np.testing.assert_allclose(means, truth()[rows], atol=0.005)
 
 
-def test_a_sample_has_parameters_for_each_trial(program):
-    many = program.take(np.tile(np.arange(90), 400))
-    criterion = np.repeat([1.0, 0.0], 90 * 200)
-    sample = many.sample(POINT | {"criterion": criterion}, RNG).reshape(2, 200, 90).mean(1)
-    np.testing.assert_allclose(sample, [truth(1), truth(0)], atol=0.15)
+def test_samples_are_independent_draws_at_each_point(program):
+    sample = program.sample(POINT | {"criterion": np.repeat([1.0, 0.0], 2000)}, RNG)
+    sample, p = sample.reshape(2, 2000, 90), np.array([truth(1), truth(0)])
+    np.testing.assert_allclose(sample.mean(1), p, atol=0.05)
+    # Shared draws would make the sum over trials vary more, or less.
+    np.testing.assert_allclose(sample.sum(2).var(1), (p * (1 - p)).sum(1), rtol=0.12)
 
 
 def test_the_fallback_gives_the_same_means():

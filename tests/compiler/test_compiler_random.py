@@ -69,7 +69,7 @@ def test_draws_broadcast_and_combine_as_on_a_real_generator():
     error = 4 * real.std(0) / np.sqrt(len(real)) + 1e-6
     assert program.method == "float32"
     assert (abs(program.take([0]).mean({"scale": 1.5}, 1 << 15, 0) - real.mean(0)) < error).all()
-    sample = program.sample({"scale": 1.5}, rng)
+    (sample,) = program.sample({"scale": 1.5}, rng)
     assert (abs(sample.mean(0) - real.mean(0)) < 1.5 * error).all()
     np.testing.assert_allclose(sample.std(0), real.std(0), rtol=0.12)
 

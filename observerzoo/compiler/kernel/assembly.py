@@ -9,6 +9,8 @@ second. With T for float32 or float64, the function's arguments are:
     tables      pointers to arrays of T            work    T, the workspace, of zeros
     sums        float64 [point, block, BLOCK, output], to which it adds
     points, blocks
+
+Where each trial has just one draw, `shifts` holds those, and has a further axis of BLOCK.
 """
 
 import itertools
@@ -277,14 +279,22 @@ class _Kernel(_Writer):
                 bits = self.do(
                     f"xor {wholes} {self.load(wholes, place)}, {self.spread(shift, 'i32')}"
                 )
-                value = self.do(f"sitofp {wholes} {bits} to {kind}")
-                value = self.operate("multiply", None, value, self.constant(2**-32))
-                value = self.operate("add", None, value, self.constant(2**-33))
+                value = self._tail(bits)
+            case "trial_tail":
+                row = self.inputs.tails.index(step.detail) * BLOCK
+                case = at["case"], len(self.inputs.tails) * BLOCK
+                place = self.address("%shifts", "i32", case, row, (at["lane"], 1))
+                value = self._tail(self.load(self.vector("i32"), place))
             case _:
                 value = self.operate(step.operation, step.detail, *operands)
         if name in self.plan.rows:
             self.store(kind, value, self._row(name, "lane"))
         return value
+
+    def _tail(self, bits: str) -> str:
+        value = self.do(f"sitofp {self.vector('i32')} {bits} to {self.vector()}")
+        value = self.operate("multiply", None, value, self.constant(2**-32))
+        return self.operate("add", None, value, self.constant(2**-33))
 
     def _look_up(self, step: Step, position: str) -> str:
         """Neighbours in a table, which other steps read from the same position, come with it."""

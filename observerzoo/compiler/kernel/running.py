@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -15,10 +15,10 @@ from observerzoo.compiler.kernel.assembly import ARRAYS, INSTRUCTIONS, Inputs, a
 from observerzoo.compiler.kernel.blocks import Indices, deal
 from observerzoo.compiler.kernel.hoisting import hoisted
 from observerzoo.compiler.kernel.machine import load
-from observerzoo.compiler.kernel.schedule import schedule
+from observerzoo.compiler.kernel.schedule import BLOCK, schedule
 from observerzoo.compiler.loops import rolled
-from observerzoo.compiler.record import ARGUMENTS, Array, Graph, Step, Table
-from observerzoo.compiler.sobol import CHUNK, chunk_shifts, random_bits, sobol_set
+from observerzoo.compiler.record import ARGUMENTS, DRAWS, Array, Graph, Operand, Record, Step, Table
+from observerzoo.compiler.sobol import CHUNK, Bits, chunk_shifts, random_bits, sobol_set
 
 OPERATIONS = {*ARGUMENTS, *INSTRUCTIONS, *FORMULAS}
 """All that a kernel can do."""
@@ -36,8 +36,8 @@ class _Code:
 def _compiled(graph: Graph, shared: tuple[str, ...], precision: str) -> _Code:
     graph = lowered(hoisted(rolled(graph), shared), precision)
     tables = dict.fromkeys([*graph.details("grid"), *(x for x, _ in graph.details("lookup"))])
-    parameters, columns, tails = map(graph.details, ("parameter", "column", "tail"))
-    inputs = Inputs(parameters, columns, tails, list(tables))
+    tails = graph.details("tail", "trial_tail")
+    inputs = Inputs(graph.details("parameter"), graph.details("column"), tails, list(tables))
     plan = schedule(graph, shared)
     arguments = [ctypes.c_void_p] * len(ARRAYS) + [ctypes.c_int64] * 2
     function = load(assemble(plan, inputs, precision), arguments)
@@ -68,39 +68,71 @@ class Kernel:
         common: bool,
         precision: str,
     ) -> Array:
-        """[point, trial, output]. A point that overflows in float32 is run again in float64."""
+        """Over each trial's `chunks` of draws, as [point, trial, output]."""
         trials, needed = deal(self.group, chunks, rng)
-        dimensions = len(self.graph.details("normal", "uniform"))
+        dimensions = len(self.graph.details(*DRAWS))
         across = chunk_shifts(dimensions, int(chunks.max()), rng)
         shifts = random_bits(rng, 1 if common else points, len(trials), dimensions)
         shifts = np.broadcast_to(shifts, (points, *shifts.shape[1:]))
+        return self._run(parameters, trials, needed, across, shifts, precision)
 
-        def run(chosen: Any, precision: str) -> Array:
-            code = _compiled(self.graph, self.shared, precision)
-            given = _gathered(code.inputs.parameters, parameters, points)[:, chosen]
-            columns = _gathered(code.inputs.columns, self.columns, len(chunks))[:, trials]
-            sums = np.zeros((given.shape[1], trials.size, len(self.graph.results)))
-            with np.errstate(over="ignore"):
-                arrays: dict[str, NDArray[Any]] = {
-                    "parameters": np.ascontiguousarray(given.T, precision),
-                    "columns": np.ascontiguousarray(columns.swapaxes(0, 1), precision),
-                    "chunks": needed,
-                    "tables": np.array([table.ctypes.data for table in code.tables], np.uintp),
-                    "within": sobol_set(dimensions)[0],
-                    "across": np.ascontiguousarray(across),
-                    "shifts": np.ascontiguousarray(shifts[chosen]),
-                    "work": _aligned_zeros(code.work, precision),
-                    "sums": sums,
-                }
-            code.function(*(arrays[name].ctypes.data for name in ARRAYS), len(sums), len(trials))
-            means = sums.take(np.flatnonzero(needed)[np.argsort(trials[needed > 0])], axis=1)
-            means *= np.repeat(1 / (CHUNK * chunks[:, None]), sums.shape[2], axis=1)
-            return means
+    def sample(
+        self, parameters: Mapping[str, Array], points: int, rng: np.random.Generator, precision: str
+    ) -> Array:
+        """One independent draw, [point, trial, output]."""
+        once, dimensions = np.ones(len(self.group), int), len(self.graph.details(*DRAWS))
+        trials, needed = deal(once, once, rng)
+        bits = random_bits(rng, points, len(trials), dimensions, BLOCK)
+        single = replace(self, graph=_drawn_by_trial(self.graph), shared=())
+        return single._run(parameters, trials, needed, bits[0, :1, :, 0], bits, precision)
 
-        means = run(slice(None), precision)
+    def _run(
+        self,
+        parameters: Mapping[str, Array],
+        trials: Indices,
+        needed: Indices,
+        across: Bits,
+        shifts: Bits,
+        precision: str,
+    ) -> Array:
+        """A point that overflows in float32 is run again in float64."""
+        code = _compiled(self.graph, self.shared, precision)
+        given = _gathered(code.inputs.parameters, parameters, len(shifts))
+        columns = _gathered(code.inputs.columns, self.columns, len(self.group))[:, trials]
+        sums = np.zeros((len(shifts), trials.size, len(self.graph.results)))
+        with np.errstate(over="ignore"):
+            arrays: dict[str, NDArray[Any]] = {
+                "parameters": np.ascontiguousarray(given.T, precision),
+                "columns": np.ascontiguousarray(columns.swapaxes(0, 1), precision),
+                "chunks": needed,
+                "tables": np.array([table.ctypes.data for table in code.tables], np.uintp),
+                "within": sobol_set(across.shape[1])[0],
+                "across": np.ascontiguousarray(across),
+                "shifts": np.ascontiguousarray(shifts),
+                "work": _aligned_zeros(code.work, precision),
+                "sums": sums,
+            }
+        code.function(*(arrays[name].ctypes.data for name in ARRAYS), len(sums), len(trials))
+        lanes = np.flatnonzero(needed)[np.argsort(trials[needed > 0])]
+        means = sums.take(lanes, axis=1)
+        means *= np.repeat(1 / (CHUNK * needed.ravel()[lanes, None]), sums.shape[2], axis=1)
         if precision == "float32" and (failed := ~np.isfinite(means).all((1, 2))).any():
-            means[failed] = run(failed, "float64")
+            again = {name: values[failed] for name, values in parameters.items()}
+            means[failed] = self._run(again, trials, needed, across, shifts[failed], "float64")
         return means
+
+
+@lru_cache(64)
+def _drawn_by_trial(graph: Graph) -> Graph:
+    """The same, but each trial of a block has one random number where it had a chunk of them."""
+    record = Record()
+
+    def rewrite(_: str, step: Step) -> Operand:
+        if step.operation in DRAWS:
+            step = step._replace(operands=(record.add(Step("trial_tail", (), step.detail)),))
+        return record.add(step)
+
+    return graph.rewritten(record, rewrite)
 
 
 def _gathered(details: list[Any], arguments: Mapping[str, Array], length: int) -> Array:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from observerzoo.likelihood.checker import check_simulator as check_simulator
     from observerzoo.likelihood.prediction import log_likelihood as log_likelihood
     from observerzoo.likelihood.prediction import predict as predict
-    from observerzoo.likelihood.prediction import simulate as simulate
+    from observerzoo.studies.simulation import simulate as simulate
     from observerzoo.models.declaring import joint as joint
     from observerzoo.models.declaring import simulator as simulator
     from observerzoo.models.factorial import factorial as factorial
@@ -46,8 +46,6 @@ if TYPE_CHECKING:
 # Imported on first use, so that reading data does not wait for numba or PyMC.
 _HOMES = {
     "compare": "comparison.tables",
-    "concentration": "compiler",
-    "log_i0": "compiler",
     "report": "reports.page",
     "reproduce": "reports.dissertation.reproduction",
     "recover": "studies.recovery",
@@ -73,7 +71,7 @@ _HOMES = {
     "pymc_model": "inference.pymc_model",
     "read_trials": "data",
     "rule": "models.rule",
-    "simulate": "likelihood.prediction",
+    "simulate": "studies.simulation",
     "simulator": "models.declaring",
     "joint": "models.declaring",
     "Normal": "models.outcomes",

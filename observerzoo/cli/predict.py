@@ -63,7 +63,7 @@ def simulate(
     reading: dict[str, Any],
 ) -> None:
     """Write a trials table with an observer's responses; by default, the dissertation's study."""
-    from observerzoo.likelihood import prediction
+    from observerzoo.studies import simulation
 
     model = selection.observer()
     asked: dict[str, Any] = {
@@ -79,7 +79,7 @@ def simulate(
     if like is None:
         design |= design_options(reading)
     _write(
-        prediction.simulate(model, parameters, stimuli, seed=seed, **design).table, out, overwrite
+        simulation.simulate(model, parameters, stimuli, seed=seed, **design).table, out, overwrite
     )
 
 

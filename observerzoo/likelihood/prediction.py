@@ -1,7 +1,6 @@
 """Probabilities of responses, and simulated responses, by direct simulation."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
@@ -9,22 +8,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from observerzoo.compiler.sobol import generator
 from observerzoo.data.responses import Circle, Interval, Item, Labels
 from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.likelihood.cells import Cell, split
-from observerzoo.models.designs import Where, design_for_table, trials_for
+from observerzoo.models.designs import Where, trials_for
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
-from observerzoo.models.parameter_table import (
-    Values,
-    from_table,
-    read_for,
-    to_table,
-    typical_values,
-)
+from observerzoo.models.parameter_table import Values, from_table, read_for
 from observerzoo.models.zoo import observer
 from observerzoo.parallel.workers import Workers
 
@@ -67,7 +59,7 @@ def log_likelihood(
     """
     chosen = observer(model)
     trials = trials_for(chosen, trials, where=where)
-    layout, values = _bound(chosen, trials, read_for(chosen, parameters))
+    layout, values = with_values(chosen, trials, read_for(chosen, parameters))
     cells, own = _cells(layout, trials, values, responding=False)
     with Workers(progress=False) as workers:
         parts = workers.map("simulating", _log_p, cells, own, repeat(draws), repeat(seed))
@@ -106,7 +98,7 @@ def predict(
     """
     chosen = observer(model)
     trials = trials_for(chosen, trials, where=where, require_response=False)
-    layout, values = _bound(chosen, trials, read_for(chosen, parameters))
+    layout, values = with_values(chosen, trials, read_for(chosen, parameters))
     return predict_at(layout, trials, values, draws, seed)[0]
 
 
@@ -232,58 +224,8 @@ def _respond(
     return np.where(lapses, np.floor(chance / cell.guess), passed)
 
 
-def simulate(
-    model: str | Observer,
-    parameters: Source | None = None,
-    like: Trials | Source | None = None,
-    *,
-    where: Where = None,
-    seed: int = 0,
-    **design: Any,
-) -> Trials:
-    """An observer's responses to a design.
-
-    Parameters
-    ----------
-    model
-        An observer or its name.
-    parameters
-        A table as for `log_likelihood`. Without one, every subject has typical values (in search,
-        the dissertation's), with a lapse of 0.001.
-    like, where
-        A trials table whose stimuli are used, and which of its rows.
-    seed
-        Of the stimuli and the responses.
-    **design
-        Without `like`: `subjects`, `trials`, and for search any keyword of `make_design`.
-
-    Examples
-    --------
-    >>> import observerzoo as oz
-    >>> len(oz.simulate("VP4", subjects=2, trials=10, rho=[0, 1]))
-    40
-    """
-    chosen = observer(model)
-    table = None if parameters is None else read_for(chosen, parameters)
-    if like is None:
-        like = design_for_table(chosen, table, seed=seed, **design)
-    elif design:
-        raise InputError(f"{', '.join(design)} cannot be set: the stimuli are those of the data.")
-    trials = trials_for(chosen, like, where=where, require_response=False)
-    if table is None:
-        layout = Layout.of(chosen, trials)
-        layout.require_fit_to(trials)
-        table = to_table(layout, trials, [typical_values(layout)] * len(trials.subjects))
-        neutral = {name for name, p in chosen.parameters.items() if p.neutral is not None}
-        table = table.drop(columns=["model", *neutral - chosen.chosen.keys()], errors="ignore")
-    layout, values = _bound(chosen, trials, table)
-    (responses,) = respond_at(layout, trials, values, generator(("simulate", seed)))
-    # Any other record of the real responses would contradict the simulated ones.
-    stimuli = trials.table.drop(columns="correct", errors="ignore")
-    return replace(trials, table=stimuli, notes=()).with_responses(responses)
-
-
-def _bound(chosen: Observer, trials: Trials, table: pd.DataFrame) -> tuple[Layout, Values]:
+def with_values(chosen: Observer, trials: Trials, table: pd.DataFrame) -> tuple[Layout, Values]:
+    """An observer's layout for these trials, and the values of a table from `read_for`."""
     layout = Layout.of(chosen, trials)
     layout.require_fit_to(trials)
     return from_table(layout, trials, table)

@@ -10,7 +10,7 @@ from observerzoo.comparison.tables import compare
 from observerzoo.data import make_design
 from observerzoo.files import write_csv
 from observerzoo.inference.fitting import fit_all
-from observerzoo.likelihood.prediction import simulate
+from observerzoo.studies.simulation import simulate
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import to_table, typical_values
 from observerzoo.models.zoo import observer, observers

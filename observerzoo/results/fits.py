@@ -154,6 +154,14 @@ class Result:
 
         layout = self.layout
         trials = trials_for(layout.observer, trials, require_response=False)
+        values, count = self.values_for(trials)
+        draws = max(DRAWS // max(count, _BATCHES), 128)
+        mean, error = predict_at(layout, trials, values, draws, seed, _BATCHES)
+        return (mean, error) if return_error else mean
+
+    def values_for(self, trials: Trials) -> tuple[Values, int]:
+        """The parameter values that predict these trials, and how many points they are."""
+        layout = self.layout
         met = {"subjects": (self.trials.subjects, trials.subjects)}
         met["conditions"] = layout.conditions, trials.conditions
         met["tasks"] = list(self.trials.parts), list(trials.parts)
@@ -162,13 +170,9 @@ class Result:
         for kind, (known, asked) in met.items():
             if new := [label for label in asked if label not in known]:
                 raise InputError(f"The fit has the {kind} {', '.join(known)}, but not {new[0]}.")
-        values, count = self._values(trials)
-        draws = max(DRAWS // max(count, _BATCHES), 128)
-        mean, error = predict_at(layout, trials, values, draws, seed, _BATCHES)
-        return (mean, error) if return_error else mean
+        return self._values(trials)
 
     def _values(self, trials: Trials) -> tuple[Values, int]:
-        """The parameter values that predictions average over, and how many points they are."""
         raise NotImplementedError
 
     def summary(self) -> pd.DataFrame:

@@ -3,13 +3,14 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import batched, product, repeat
+from dataclasses import dataclass, replace
+from itertools import product, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
 from observerzoo.errors import FitFailure, InputError
 from observerzoo.experiment.design import require_count
@@ -22,7 +23,7 @@ from observerzoo.results.record import describe_analysis
 from observerzoo.studies.recovery_designs import designs
 from observerzoo.studies.recovery_folder import RecoveryFolder
 from observerzoo.studies.recovery_results import FORMAT, Recovery
-from observerzoo.studies.recovery_study import analyse, batch_size, coarse_tables, simulate_study
+from observerzoo.studies.recovery_study import analyse, simulate_study
 from observerzoo.studies.recovery_truths import read_source
 
 MAX_STUDIES, MAX_FITS = 5_000, 100_000
@@ -60,7 +61,7 @@ class _Task:
 
 def recover(
     models: str | Observer | Iterable[str | Observer],
-    like: Trials | None = None,
+    like: Trials | Source | None = None,
     *,
     kind: str | None = None,
     studies: int | None = None,
@@ -79,20 +80,43 @@ def recover(
     progress: bool = True,
     **design: Any,
 ) -> Recovery:
-    """Simulate `studies` from each model, on the stimuli of `like` or of `make_design(**design)`.
+    """Simulate studies from each model, fit them, and compare the results with the truth.
 
-    kind: "parameters" (the default for one model), "models" (for several) or "calibration".
-    subjects, trials: the size of a study, with trials for each subject and condition. Several
-        values plan an experiment: every combination is run.
-    parameters: the source of true values: "prior", "typical", a parameters table, or fits.
-    method: "nuts", "mle" or "both".
-    simulate_with: fixed values, such as {"lapse": 0.2}, that the simulated subjects have and the
-        fits do not know of.
-    as_published: use the models as their papers have them.
-    quick: keep each fit's first attempt, where `fit` would go on to longer chains or finer tables.
+    Parameters
+    ----------
+    models
+        Observers or their names.
+    like
+        A trials table whose stimuli are used; by default, the first model's design.
+    kind
+        "parameters" (the default for one model), "models" (for several) or "calibration".
+    studies
+        How many from each model: 20, or 100 for calibration.
+    subjects, trials
+        The size of a study, with trials for each subject and condition. Several values plan an
+        experiment: every combination is run.
+    parameters
+        The source of true values: "prior", "typical", a parameters table, or fits.
+    method
+        "nuts", "mle" or "both".
+    simulate_with
+        Fixed values, such as {"lapse": 0.2}, that the subjects have and the fits do not know of.
+    quick
+        Keep each fit's first attempt, where `fit` would go on to longer chains or more simulation.
+    as_published, seed, overwrite, scheduler, cores, progress
+        As for `fit`.
+    out
+        A folder in which each fit is saved as it finishes, and is not made again. If some fail, the
+        rest are finished and saved before `FitFailure` names them.
+    **design
+        Without `like`, for search: any keyword of `make_design`.
 
-    With `out`, each fit is saved as it finishes and is not made again. If some fail, the rest are
-    finished and saved before `FitFailure` names them.
+    Examples
+    --------
+    >>> import observerzoo as oz
+    >>> size = {"studies": 2, "subjects": 3, "trials": 200}
+    >>> len(oz.recover("signal_detection", method="mle", progress=False, **size).estimates)
+    12
     """
     chosen = observers(models, as_published=as_published)
     kind = kind or ("models" if len(chosen) > 1 else "parameters")
@@ -108,10 +132,10 @@ def recover(
         for stimuli in designs(chosen[0], like, subjects, trials, seed, design)
     ]
     tasks = [
-        [_task(model, truth, index, fitting) for index, truth in pairs]
+        _task(model, truth, index, fitting)
         for row in grid
         for model in row
-        for pairs in [product(range(asked["studies"]), row if kind == "models" else [model])]
+        for index, truth in product(range(asked["studies"]), row if kind == "models" else [model])
     ]
     source = grid[0][0].source
     record = {
@@ -123,7 +147,7 @@ def recover(
         "stimuli": "drawn" if like is None else "given",
         "simulate_with": wrong,
         "seed": seed,
-        "analysis": _hash(sorted(t.key for own in tasks for t in own if t.labels["study"] == 1)),
+        "analysis": _hash(sorted(t.key for t in tasks if t.labels["study"] == 1)),
     }
     folder = RecoveryFolder(out, record, overwrite)
     with Workers(scheduler, cores, progress) as workers:
@@ -191,51 +215,28 @@ def _hash(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:24]
 
 
+def _fit(task: _Task, record: Mapping[str, Any]) -> dict[str, Any]:
+    truth, index = task.truth, task.labels["study"] - 1
+    study = simulate_study(truth.simulated, truth.stimuli, truth.source, index, record["seed"])
+    # Each model reads the table for its own needs.
+    study = replace(study, trials=trials_for(task.model.fitted.observer, study.trials))
+    return analyse(study, task.model.fitted, record["kind"], record["methods"], record["quick"])
+
+
 def _run(
-    tasks: list[list[_Task]], record: dict[str, Any], folder: RecoveryFolder, workers: Workers
+    every: list[_Task], record: dict[str, Any], folder: RecoveryFolder, workers: Workers
 ) -> list[dict[str, Any]]:
-    """Every task's fit, in order. Each list of `tasks` is one model's, on one design."""
-    every, seed = [task for own in tasks for task in own], record["seed"]
+    """Every task's fit, in order."""
     done = {task.key: fit for task in every if (fit := folder.read(task.key))}
     errors: dict[str, BaseException] = {}
     workers.say(f"{len(every):,} fits, of which {len(done):,} are already finished.")
-
-    def job(batch: Sequence[_Task]) -> None:
-        # A batch is tabulated whole, so that what was finished earlier cannot change its rounding.
-        model, left = batch[0].model, [i for i, task in enumerate(batch) if task.key not in done]
-        studies = [
-            simulate_study(
-                t.truth.simulated, model.stimuli, t.truth.source, t.labels["study"] - 1, seed
-            )
-            for t in batch
-        ]
-        tables = coarse_tables(model.fitted, studies, seed, workers)
-        for i, outcome in workers.outcomes(
-            f"{batch[0].labels['model']}: fitting studies",
-            analyse,
-            [studies[i] for i in left],
-            [tables[i] for i in left],
-            *(repeat(record[name]) for name in ("kind", "methods", "quick")),
-        ):
-            task = batch[left[i]]
-            if isinstance(outcome, Exception):
-                errors[str(task)] = outcome
-                workers.say(f"{task} failed: {outcome}")
-            else:
-                done[task.key] = folder.write(task.key, {"labels": task.labels, **outcome})
-        workers.say(f"{len(done):,} of {len(every):,} fits finished.")
-
-    batches = [
-        batch
-        for own in tasks
-        for batch in batched(own, batch_size(own[0].model.fitted, own[0].model.stimuli))
-        if any(task.key not in done for task in batch)
-    ]
-    # Each batch at work holds its tables in this process's memory.
-    most = int(np.clip(workers.count // 8, 2, 6))
-    for batch, error in zip(batches, workers.each(job, batches, most), strict=True):
-        if error and (lost := [task for task in batch if task.key not in done]):
-            errors[f"{lost[0]}{f' and {len(lost) - 1} more' * (len(lost) > 1)}"] = error
+    left = [task for task in every if task.key not in done]
+    for i, outcome in workers.outcomes("fitting studies", _fit, left, repeat(record)):
+        if isinstance(outcome, Exception):
+            errors[str(left[i])] = outcome
+            workers.say(f"{left[i]} failed: {outcome}")
+        else:
+            done[left[i].key] = folder.write(left[i].key, {"labels": left[i].labels, **outcome})
     if errors:
         raise FitFailure(errors, {str(task): done[task.key] for task in every if task.key in done})
     return [done[task.key] for task in every]

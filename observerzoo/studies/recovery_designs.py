@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.experiment.design import require_count, require_room
@@ -18,7 +19,7 @@ type Sizes = int | Sequence[int] | None
 
 def designs(
     observer: Observer,
-    like: Trials | None,
+    like: Trials | Source | None,
     subjects: Sizes,
     trials: Sizes,
     seed: int,

@@ -1,35 +1,32 @@
-"""One simulated study: its responses, its first tables, and what a fit makes of it."""
+"""One simulated study: its responses, and what a fit makes of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import repeat
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from observerzoo.arrays import Array
+from observerzoo.compiler.sobol import generator
 from observerzoo.data.trials import Trials
-from observerzoo.inference.assembly import fit_subjects
-from observerzoo.inference.evidence import correction, table_evidence
-from observerzoo.inference.loo import LOO_DRAWS, pointwise
-from observerzoo.inference.sampling import Sampled, sample_posterior, spaced
+from observerzoo.inference.settings import Settings
+from observerzoo.inference.subject.maximum import maximise
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import split
-from observerzoo.compiler.sobol import generator
-from observerzoo.likelihood.placement import whole_grid
-from observerzoo.likelihood.prediction import respond
-from observerzoo.likelihood.table import Table, coarse_patches
+from observerzoo.likelihood.prediction import respond_at
 from observerzoo.models.layout import Layout
-from observerzoo.parallel.workers import Serial, Workers
+from observerzoo.models.parameter_table import at_link_values
+from observerzoo.parallel.workers import Serial
 from observerzoo.results import limits
 from observerzoo.studies.recovery_bands import RANK_DRAWS
 from observerzoo.studies.recovery_truths import Truth, draw_truth
 
-type Array = NDArray[np.float64]
+if TYPE_CHECKING:
+    from observerzoo.inference.sampling import Posterior, Sampled
 
 INTERVAL = 0.9
-_BATCH_BYTES, _MOST_IN_BATCH = 1e9, 128
-_RANK_SIMULATIONS = 1024
+_QUICK = Settings(draws=1000, target_accept=0.9, refinements=0)
+_RANK_SIMULATIONS = 512
 _DIAGNOSTICS = ("r_hat", "ess_bulk", "divergences", "surrogate_error")
 
 
@@ -47,125 +44,103 @@ class Study:
 def simulate_study(
     layout: Layout, stimuli: Trials, source: str | Array, index: int, seed: int
 ) -> Study:
-    """Responses by direct simulation, which no table has any part in."""
+    """Responses by direct simulation, which no surrogate has any part in."""
     name = layout.observer.name
     rng = generator("study", name, len(stimuli.subjects), len(stimuli), index, seed)
-    truth, subjects = draw_truth(layout, stimuli, source, rng), split(layout, stimuli).values()
-    values = [
-        c.values(own) for cs, own in zip(subjects, truth.link_values, strict=True) for c in cs
-    ]
-    response = respond([cell for cells in subjects for cell in cells], values, rng)
-    trials = Trials(stimuli.table.assign(response=response))
-    return Study(name, index, int(rng.integers(1 << 62)), truth, trials)
-
-
-def batch_size(layout: Layout, stimuli: Trials) -> int:
-    """How many studies' coarse tables fit in memory together."""
-    cells = [cell for own in split(layout, stimuli).values() for cell in own]
-    size = sum(8 * np.prod(np.add(whole_grid(cell).shape, 2.0)) for cell in cells)
-    return int(np.clip(_BATCH_BYTES // size, 1, _MOST_IN_BATCH))
-
-
-def coarse_tables(
-    layout: Layout, studies: Sequence[Study], seed: int, workers: Workers
-) -> list[list[Table]]:
-    """As [study][subject], from one pass of the simulator over the stimuli that they share."""
-    subjects = [list(split(layout, study.trials).values()) for study in studies]
-    alike = list(zip(*([cell for own in study for cell in own] for study in subjects), strict=True))
-    responses = [np.array([cell.present for cell in cells]) for cells in alike]
-    label = f"{layout.observer.name}: tabulating"
-    firsts = [cells[0] for cells in alike]
-    made = workers.map(label, coarse_patches, firsts, responses, repeat(seed))
-    patches = {cells[0].name: own for cells, own in zip(alike, made, strict=True)}
-    return [
-        [Table(own, study.seed, tuple((patches[c.name][i],) for c in own)) for own in subjects[i]]
-        for i, study in enumerate(studies)
-    ]
+    truth = draw_truth(layout, stimuli, source, rng)
+    (responses,) = respond_at(layout, stimuli, at_link_values(layout, truth.link_values[None]), rng)
+    return Study(name, index, int(rng.integers(1 << 62)), truth, stimuli.with_responses(responses))
 
 
 def analyse(
-    study: Study, tables: Sequence[Table], kind: str, methods: Sequence[str], quick: bool
+    study: Study, layout: Layout, kind: str, methods: Sequence[str], quick: bool
 ) -> dict[str, Any]:
     """One model's fit to one study, reduced to the few numbers that a recovery keeps."""
-    layout, workers = tables[0].cells[0].layout, Serial()
-    own = layout.observer.name == study.model
+    settings = _QUICK if quick else Settings()
     scores: dict[str, Any] = {"trusted": True}
-    estimates, ranks = [], {}
+    found, ranks = {}, {}
     if "nuts" in methods:
-        sampled = sample_posterior(layout, study.trials, study.seed, workers, tables, quick)
-        tables = [subject.table for subject in sampled.posterior.subjects]
+        sampled = _sampled(layout, study, settings)
         scores["trusted"] = not limits.problems(sampled.diagnostics)
         scores |= {name: sampled.diagnostics[name] for name in _DIAGNOSTICS}
         if kind == "models":
-            scores |= _bayesian_scores(layout, sampled, study.seed)
+            scores |= _bayesian_scores(sampled, settings, study.seed)
         if kind == "calibration":
-            ranks = _ranks(layout, sampled, study)
-        if own:
-            draws = _natural(layout, layout.to_bounds(sampled.run.flat("latent")))
-            ends = np.quantile(draws, [0.5, (1 - INTERVAL) / 2, (1 + INTERVAL) / 2], axis=0)
-            estimates += _rows(layout, study, "nuts", ends)
+            ranks = _ranks(sampled.posterior, study)
+        draws = layout.from_link(sampled.posterior.run.link_values)
+        found["nuts"] = np.quantile(draws, [0.5, (1 - INTERVAL) / 2, (1 + INTERVAL) / 2], (0, 1))
     if "mle" in methods:
-        result = fit_subjects(layout, study.trials, study.seed, workers, tables)
-        scores |= result.table[["log_likelihood", "aic", "bic"]].sum().to_dict()
-        if own:
-            points = np.column_stack(list(map(result.estimates, layout.free_values)))
-            estimates += _rows(layout, study, "mle", points[None])
-    return {"scores": scores, "estimates": estimates, "ranks": ranks}
+        subjects = split(layout, study.trials).values()
+        maxima = [maximise(cells, Settings(), study.seed) for cells in subjects]
+        total = sum(maximum.log_likelihood for maximum in maxima)
+        free = np.array([x.used.sum() + sum(map(len, x.whole)) for x in maxima])
+        sizes = [sum(len(cell.rows) for cell in cells) for cells in subjects]
+        scores |= {"log_likelihood": total, "aic": float(2 * free.sum() - 2 * total)}
+        scores["bic"] = float(free @ np.log(sizes) - 2 * total)
+        values = layout.from_link(np.array([maximum.link_values for maximum in maxima]))
+        found["mle"] = np.where([maximum.used for maximum in maxima], values, np.nan)[None]
+    is_true_model = layout.observer.name == study.model
+    rows = [row for pair in found.items() if is_true_model for row in _rows(layout, study, *pair)]
+    return {"scores": scores, "estimates": rows, "ranks": ranks}
 
 
-def _bayesian_scores(layout: Layout, sampled: Sampled, seed: int) -> dict[str, float]:
-    posterior, run = sampled.posterior, sampled.run
-    link_values = layout.to_bounds(run.flat("latent")[spaced(run, LOO_DRAWS)]).swapaxes(0, 1)
-    parts = map(pointwise, [s.table for s in posterior.subjects], link_values, sampled.checks)
-    evidence = table_evidence(posterior, run, seed) + correction(sampled.checks)
+def _sampled(layout: Layout, study: Study, settings: Settings) -> "Sampled":
+    # Only now, as PyMC takes seconds to import.
+    from observerzoo.inference.hierarchy.model import built_in
+    from observerzoo.inference.sampling import sample_posterior
+
+    hierarchy = built_in(layout, study.trials)
+    return sample_posterior(hierarchy, settings, study.seed, Serial(), layout.observer.name)[0]
+
+
+def _bayesian_scores(sampled: "Sampled", settings: Settings, seed: int) -> dict[str, float]:
+    from observerzoo.inference.loo import loo
+
+    evidence = sampled.evidence(seed)
+    left_out = loo(sampled.pointwise, settings.chains, 1.0, Serial(), "LOO")
     return {
-        "elpd_loo": float(sum(cell.sum() for part in parts for cell in part.elpd)),
+        "elpd_loo": float(np.hstack(left_out.elpd).sum()),
         "log_evidence": evidence.value,
         "log_evidence_se": evidence.error,
     }
 
 
-def _natural(layout: Layout, link_values: Array) -> Array:
-    columns = [
-        free_value.parameter.from_link(link_values[..., i])
-        for i, free_value in enumerate(layout.free_values)
-    ]
-    return np.stack(columns, axis=-1)
-
-
 def _rows(layout: Layout, study: Study, method: str, found: Array) -> list[dict[str, Any]]:
     """`found` is [the estimate and any interval's ends, subject, value], in natural units."""
-    truth = _natural(layout, study.truth.link_values)
+    truth = layout.from_link(study.truth.link_values)
     return [
         {"method": method, "subject": subject, "parameter": layout.label(free_value)}
-        | {"link": free_value.parameter.link, "truth": truth[i, j]}
+        | {"link": layout.parameters[free_value.parameter.name].link, "truth": truth[i, j]}
         | dict(zip(("estimate", "low", "high"), found[:, i, j], strict=False))
         for i, subject in enumerate(study.trials.subjects)
         for j, free_value in enumerate(layout.free_values)
     ]
 
 
-def _ranks(layout: Layout, sampled: Sampled, study: Study) -> dict[str, int]:
+def _ranks(posterior: "Posterior", study: Study) -> dict[str, int]:
     """How many of RANK_DRAWS thinned draws lie below each true value.
 
     The subjects of a study are not independent, so each study ranks one of them, in turn.
     """
-    run, truth, posterior = sampled.run, study.truth, sampled.posterior
-    assert truth.latent is not None
-    kept, chosen = spaced(run, RANK_DRAWS), study.index % len(truth.link_values)
-    latent = np.concatenate([truth.latent[None], run.flat("latent")[kept]])
-    pairs = zip(posterior.subjects, layout.to_bounds(latent).swapaxes(0, 1), strict=True)
-    log_likelihood = sum(_log_likelihood(subject.table, own) for subject, own in pairs)
-    group = np.vstack([truth.group, run.flat("group")[kept]])  # type: ignore[list-item]
-    values = np.column_stack([log_likelihood, latent[:, chosen], group])
+    run, truth, hierarchy = posterior.run, study.truth, posterior.hierarchy
+    assert truth.latent is not None and truth.group is not None
+
+    def thinned(draws: Array) -> Array:
+        draws = draws.reshape(-1, *draws.shape[2:])
+        return draws[np.arange(RANK_DRAWS) * len(draws) // RANK_DRAWS]
+
+    layout, latent = hierarchy.layout, np.concatenate([truth.latent[None], thinned(run.latent)])
+    log_likelihood = sum(
+        direct.total(subject.known.likelihood.cells, own, _RANK_SIMULATIONS, ("ranks", study.seed))
+        for subject, own in zip(
+            posterior.subjects, layout.to_bounds(latent).swapaxes(0, 1), strict=True
+        )
+    )
+    by_term = hierarchy.by_term(run.values)
+    group = np.column_stack([thinned(by_term[term.name]) for term in hierarchy.terms])
+    one = latent[:, study.index % len(truth.link_values)]
+    values = np.column_stack([log_likelihood, one, np.vstack([truth.group, group])])
     names = ["log_likelihood", *map(layout.label, layout.free_values)]
-    for term in posterior.terms:
+    for term in hierarchy.terms:
         names += [f"{term.name}[{label}]" for label in term.labels] or [term.name]
     return dict(zip(names, (values[1:] < values[0]).sum(0).tolist(), strict=True))
-
-
-def _log_likelihood(table: Table, link_values: Array) -> Any:
-    """By direct simulation, with the same draws at every point. A closed form needs none."""
-    if table.cells[0].exact:
-        return table.log_likelihood(link_values)[0]
-    return direct.compare(table.cells, link_values, ("ranks", table.seed), _RANK_SIMULATIONS)

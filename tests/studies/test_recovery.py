@@ -5,20 +5,19 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import ndtr
 from typer.testing import CliRunner
 
 import observerzoo as oz
 from observerzoo.cli import app
 from observerzoo.errors import FitFailure
-from observerzoo.likelihood.table import Table
 from observerzoo.models.layout import Layout
-from observerzoo.parallel.workers import Serial
 from observerzoo.reports.recovery import write_recovery_page
 from observerzoo.studies import recovery as module
 from observerzoo.studies.recovery_bands import band, probability_inside, rank_counts
 from observerzoo.studies.recovery_designs import resize
 from observerzoo.studies.recovery_results import Recovery
-from observerzoo.studies.recovery_study import Study, analyse, coarse_tables, simulate_study
+from observerzoo.studies.recovery_study import Study, analyse
 from observerzoo.studies.recovery_truths import draw_truth, read_source
 
 TINY = {"subjects": 1, "trials": 120, "rho": 1, "progress": False}
@@ -125,21 +124,9 @@ def test_stimuli_are_cut_down_or_reused():
     assert resized["s1"].isin(stimuli.table["s1"]).all()
 
 
-def test_the_shared_pass_gives_each_study_the_table_it_would_get_alone():
-    stimuli = resize(oz.make_design(2, 10, rho=[0.5, 1]), trials=20)
-    layout = layout_of("EP1", stimuli)
-    studies = [simulate_study(layout, stimuli, "typical", index, 0) for index in range(3)]
-    assert len({study.trials.fingerprint for study in studies}) == 3
-    for tables in coarse_tables(layout, studies, 7, Serial()):
-        for table in tables:
-            alone = Table.coarse(table.cells, 7).surface.coefficients
-            np.testing.assert_allclose(table.surface.coefficients, alone, rtol=1e-6, atol=1e-6)
-
-
 def test_a_recoverys_criteria_are_those_of_compare(study, study_folder):
-    same = Study("another", 0, 0, None, study)  # the seed of those fits, whose tables are cached
-    (tables,) = coarse_tables(layout_of("VP1", study), [same], 0, Serial())
-    scores = analyse(same, tables, "models", ["nuts", "mle"], False)["scores"]
+    same = Study("another", 0, 0, None, study)  # the seed of those fits, which are cached
+    scores = analyse(same, layout_of("VP1", study), "models", ["nuts", "mle"], False)["scores"]
     expected = oz.compare(study_folder).ranking.set_index("model").loc["VP1"]
     for name in ("aic", "bic", "elpd_loo", "log_evidence"):
         assert scores[name] == pytest.approx(expected[name], abs=1)
@@ -221,3 +208,20 @@ def test_an_observer_with_a_whole_number_is_calibrated_too():
     options = {"studies": 1, "subjects": 2, "trials": 60, "quick": True, "progress": False}
     result = oz.recover("frequency_of_seeing", kind="calibration", **options)
     assert 0 < result.ranks["log_likelihood"].item() < 99
+
+
+def test_a_simulator_with_levels_and_an_ordered_array_is_recovered():
+    sigma = oz.Parameter("sigma", (0.2, 40), 4, by="contrast")
+    edges = oz.Parameter("edges", (-20, 20), 0, size=2, ordered=True, spacing=5)
+    design = {"s": range(-12, 13, 2), "contrast": ["low", "high"]}
+
+    @oz.simulator(responses=["a", "b", "c"], parameters=[sigma, edges], design=design)
+    def rating(s, sigma, edges):
+        return np.diff([0, *ndtr((edges - s) / sigma), 1])
+
+    truth = pd.DataFrame({"contrast": ["low", "high"], "sigma": [5, 2], "edges1": -3, "edges2": 4})
+    size = {"studies": 1, "subjects": 1, "trials": 8000, "progress": False}
+    found = oz.recover(rating.variant(lapse=0.001), method="mle", parameters=truth, **size).estimates
+    expected = {"sigma[high]": 2, "sigma[low]": 5, "edges[1]": -3, "edges[2]": 4}
+    assert dict(found[["parameter", "truth"]].to_numpy()) == pytest.approx(expected)
+    assert dict(found[["parameter", "estimate"]].to_numpy()) == pytest.approx(expected, abs=0.3)

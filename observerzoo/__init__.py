@@ -20,11 +20,9 @@ if TYPE_CHECKING:
     from observerzoo.inference.fitting import fit_all as fit_all
     from observerzoo.inference.pymc_model import observe as observe
     from observerzoo.inference.pymc_model import pymc_model as pymc_model
-    from observerzoo.likelihood.checker import check_rule as check_rule
     from observerzoo.likelihood.checker import check_simulator as check_simulator
     from observerzoo.likelihood.prediction import log_likelihood as log_likelihood
     from observerzoo.likelihood.prediction import predict as predict
-    from observerzoo.studies.simulation import simulate as simulate
     from observerzoo.models.declaring import joint as joint
     from observerzoo.models.declaring import simulator as simulator
     from observerzoo.models.factorial import factorial as factorial
@@ -42,6 +40,8 @@ if TYPE_CHECKING:
     from observerzoo.studies.performance import performance as performance
     from observerzoo.studies.recovery import recover as recover
     from observerzoo.studies.recovery_folder import load_recovery as load_recovery
+    from observerzoo.studies.rule_checker import check_rule as check_rule
+    from observerzoo.studies.simulation import simulate as simulate
 
 # Imported on first use, so that reading data does not wait for numba or PyMC.
 _HOMES = {
@@ -50,7 +50,7 @@ _HOMES = {
     "reproduce": "reports.dissertation.reproduction",
     "recover": "studies.recovery",
     "performance": "studies.performance",
-    "check_rule": "likelihood.checker",
+    "check_rule": "studies.rule_checker",
     "efficiency": "inference.efficiency",
     "factorial": "models.factorial",
     "read_models": "models.factorial",

@@ -52,7 +52,8 @@ def models(
     else:
         typer.echo(listing_by_family(FAMILIES) if selection == Selection() else listing(chosen))
     if check:
-        from observerzoo.likelihood.checker import check_rule, check_simulator
+        from observerzoo.likelihood.checker import check_simulator
+        from observerzoo.studies.rule_checker import check_rule
 
         checks = [
             check_simulator(one, read(like, reading, [one], require_response=False))

@@ -53,7 +53,7 @@ def performance(
 def _over_grid(
     selection: Selection, at: list[str], options: dict[str, Any], out: Path | None, overwrite: bool
 ) -> None:
-    from observerzoo.models.performance_grid import FACTS
+    from observerzoo.models.performance.grid import FACTS
     from observerzoo.studies import performance as computing
 
     # A fact of the task is no parameter, but --set is a natural way to give one.
@@ -105,7 +105,7 @@ def _name(text: str) -> str:
 def _values(text: str) -> list[float]:
     import numpy as np
 
-    from observerzoo.models.performance_grid import MAX_POINTS
+    from observerzoo.models.performance.grid import MAX_POINTS
 
     def number(part: str) -> float:
         top, _, bottom = part.partition("/")

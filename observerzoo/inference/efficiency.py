@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from observerzoo.errors import InputError
-from observerzoo.likelihood.rates import rates, rounded_draws
-from observerzoo.models import correlated, photons
+from observerzoo.models import photons
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
-from observerzoo.models.performance_grid import FACTS, with_truths
+from observerzoo.models.performance.grid import FACTS, with_truths
+from observerzoo.models.performance.rates import rates, rounded_draws
+from observerzoo.models.rules import correlated
 from observerzoo.models.signal_detection import sensitivity
 from observerzoo.parallel.workers import Workers
 from observerzoo.results.fits import Fit

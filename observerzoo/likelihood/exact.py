@@ -24,7 +24,7 @@ _CHUNK = 1 << 20
 
 
 class ClosedForm:
-    """A cell's trials as outcomes: distinct pairs of a display and a response, with their counts."""
+    """A cell's trials as outcomes: distinct pairs of display and response, with their counts."""
 
     def __init__(self, cell: Cell) -> None:
         self.cell = cell
@@ -46,7 +46,7 @@ class ClosedForm:
         return np.concatenate(parts)[:, self.outcome]
 
     def _logs(self, values: Mapping[str, Any]) -> Iterator[tuple[Array, Array]]:
-        """By chunk of points: log p as [point, whole number, outcome], and the number's log prior."""
+        """By chunk of points: log p as [point, whole number, outcome], and its log prior."""
         program, summed = self.cell.program, self.cell.summed
         shapes = {name: program.shapes.get(name, ()) for name in values}
         given = {name: np.reshape(values[name], (-1, 1, 1, *x)) for name, x in shapes.items()}

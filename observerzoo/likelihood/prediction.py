@@ -80,21 +80,22 @@ def predict(
     where: Where = None,
     seed: int = 0,
     draws: int = DRAWS,
-) -> Any:
+) -> Array | pd.DataFrame:
     """What an observer would answer on each trial. The arguments are those of `log_likelihood`.
 
     Returns
     -------
     ndarray or DataFrame
-        For search and the other yes/no tasks, P(say present). For a simulator, a table: `p_<label>`
-        for each label, `p_item<number>` for each item, or `mean_response` and `sd_response`.
+        A table with `p_<label>` for each label, `p_item<number>` for each item, or `mean_response`
+        and `sd_response`. For search and the other named yes/no tasks, an array of P(response = 1).
 
     Examples
     --------
     >>> import observerzoo as oz, pandas as pd
-    >>> values = pd.DataFrame({"mean_precision": [0.1], "prior_present": [0.5]})
-    >>> oz.predict(oz.make_design(subjects=1, trials=2), "EP1", values).shape
-    (8,)
+    >>> values = pd.DataFrame({"d_prime": [0], "criterion": [0]})
+    >>> trials = oz.simulate("signal_detection", subjects=1, trials=2)
+    >>> oz.predict(trials, "signal_detection", values).tolist()
+    [0.5, 0.5]
     """
     chosen = observer(model)
     trials = trials_for(chosen, trials, where=where, require_response=False)
@@ -124,18 +125,31 @@ def predict_at(
     return (mean, error) if trials.needs else (mean["p_1"].to_numpy(), error["p_1"].to_numpy())
 
 
+def guessed_outputs(cell: Cell) -> Array:
+    """The mean outputs of a lapse, which broadcast to [display, output]."""
+    kind = cell.task.responses
+    if isinstance(kind, Interval):
+        low, high = kind.low, kind.high
+        return np.array([(low + high) / 2, (low**2 + low * high + high**2) / 3])
+    share = np.zeros((len(cell.program), 1))
+    share[cell.display, 0] = 0 if isinstance(kind, Circle) else cell.guess
+    return share * (np.arange(cell.program.n_outputs) * share < 1 - share / 2)
+
+
+def spread_of(features: Array, kind: Interval | Circle) -> Array:
+    """The SD, or the circular SD, from the means [..., 2] of a number's or an angle's outputs."""
+    first, second = np.moveaxis(features, -1, 0)
+    if isinstance(kind, Interval):
+        return np.sqrt((second - first**2).clip(0))
+    length = np.hypot(first, second).clip(1e-300, 1)
+    return np.sqrt(-2 * np.log(length)) * kind.period / (2 * np.pi)
+
+
 def _expected(
     cell: Cell, values: Mapping[str, Array], draws: int, seed: int, batches: int
 ) -> Array:
     """The mean outputs with the lapse, as [batch, display, output]."""
-    kind, outputs = cell.task.responses, np.arange(cell.program.n_outputs)
-    if isinstance(kind, Interval):
-        low, high = kind.low, kind.high
-        guess: Any = np.array([(low + high) / 2, (low**2 + low * high + high**2) / 3])
-    else:
-        share = np.zeros((len(cell.program), 1))
-        share[cell.display, 0] = 0 if isinstance(kind, Circle) else cell.guess
-        guess = share * (outputs * share < 1 - share / 2)
+    guess = guessed_outputs(cell)
     count, means = len(values["lapse"]), []
     points = np.arange(max(count, batches)) % count
     for batch, members in enumerate(np.array_split(points, batches)):
@@ -158,13 +172,9 @@ def _named(cell: Cell, trials: Trials, means: Array) -> pd.DataFrame:
         items = trials.table[trials.columns_of(kind.stem)].iloc[cell.rows].notna().to_numpy()
         shares = np.take_along_axis(means, (items.cumsum(1) - 1).clip(0), 1) * items
         columns = {f"p_item{i}": share for i, share in enumerate(shares.T, start=1)}
-    elif isinstance(kind, Interval):
-        variance = (means[:, 1] - means[:, 0] ** 2).clip(0)
-        columns = {"mean_response": means[:, 0], "sd_response": np.sqrt(variance)}
     else:
-        length = np.hypot(*means.T).clip(1e-300, 1)
-        spread = np.sqrt(-2 * np.log(length)) * kind.period / (2 * np.pi)
-        columns = {"mean_response": _angle(means, kind, trials), "sd_response": spread}
+        centre = means[:, 0] if isinstance(kind, Interval) else _angle(means, kind, trials)
+        columns = {"mean_response": centre, "sd_response": spread_of(means, kind)}
     return pd.DataFrame(columns, index=cell.rows)
 
 
@@ -218,7 +228,7 @@ def _respond(
     if isinstance(kind, Circle):
         anywhere = rng.standard_normal(outputs.shape)
         return _angle(np.where(lapses[..., None], anywhere, outputs), kind, trials)
-    # The last sum is the total, which no chance reaches. A product is faster than so short a cumsum.
+    # No chance reaches the last sum, the total. A product is faster than so short a cumsum.
     sums = np.tensordot(np.tri(outputs.shape[-1]), outputs, (1, -1))
     passed = (sums <= chance * sums[-1]).sum(0)
     return np.where(lapses, np.floor(chance / cell.guess), passed)

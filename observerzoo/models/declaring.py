@@ -28,6 +28,7 @@ def simulator(
     plotted: Sequence[str] = (),
     plots: Sequence[Plot] = (),
     design: Design | None = None,
+    correct: Callable[..., float] | None = None,
     name: str | None = None,
     citation: str = "",
     published: Mapping[str, Any] | None = None,
@@ -56,6 +57,9 @@ def simulator(
     design
         The trials that `simulate` makes without a table: each column's values, which are crossed,
         or a function that takes a generator and returns one trial's columns.
+    correct
+        For `performance`: a function of the design's columns that gives the correct response, as a
+        position from 0, a number or an angle.
     name
         By default, the function's.
     citation, published
@@ -89,7 +93,8 @@ def simulator(
         optional = tuple(dict.fromkeys([*plotted, *drawn]))
         needs = replace(made.needs, optional=optional, asked_by=asked_by)
         more: dict[str, Any] = {"citation": citation, "design": design, "plots": tuple(plots)}
-        return Observer(title, replace(made, needs=needs, published=dict(published or {}), **more))
+        more |= {"correct": correct, "published": dict(published or {})}
+        return Observer(title, replace(made, needs=needs, **more))
 
     return declare
 

@@ -50,12 +50,14 @@ def default_design(observer: Observer, **design: Any) -> Trials:
     for subject, (task, simulator) in product(range(1, subjects + 1), rule.tasks.items()):
         chosen = {rule.column: task} if isinstance(rule, Joint) else {}
         drawn = enumerate(draw_trials(simulator, trials, rng), start=1)
-        parts += [{"subject": subject, **chosen, "trial": number, **x} for number, x in drawn]
+        parts += [{"subject": subject, **chosen, "trial": i, **as_row(x)} for i, x in drawn]
     return trials_for(observer, pd.DataFrame(parts), require_response=False)
 
 
-def draw_trials(simulator: Simulator, count: int, rng: np.random.Generator) -> list[dict[str, Any]]:
-    """One subject's trials. An array becomes numbered columns."""
+def draw_trials(
+    simulator: Simulator, count: int, rng: np.random.Generator
+) -> list[Mapping[str, Any]]:
+    """One subject's trials, from the simulator's own design."""
     if simulator.design is None and simulator.needs.columns:
         raise FunctionError(
             "it declares no design, so its stimuli are unknown. Pass a trials table with --like "
@@ -64,20 +66,18 @@ def draw_trials(simulator: Simulator, count: int, rng: np.random.Generator) -> l
             simulator.name,
         )
     if callable(design := simulator.design or {}):
-        trials = [design(rng) for _ in range(count)]
-    else:
-        crossed = [dict(zip(design, x, strict=True)) for x in product(*design.values())]
-        trials = [
-            crossed[i] for i in rng.permutation(np.resize(rng.permutation(len(crossed)), count))
-        ]
-    return [
-        {
-            f"{name}{i if np.ndim(values) else ''}": value
-            for name, values in trial.items()
-            for i, value in enumerate(np.atleast_1d(values).tolist(), start=1)
-        }
-        for trial in trials
-    ]
+        return [design(rng) for _ in range(count)]
+    crossed = [dict(zip(design, x, strict=True)) for x in product(*design.values())]
+    return [crossed[i] for i in rng.permutation(np.resize(rng.permutation(len(crossed)), count))]
+
+
+def as_row(trial: Mapping[str, Any]) -> dict[str, Any]:
+    """An array becomes numbered columns."""
+    return {
+        f"{name}{i if np.ndim(values) else ''}": value
+        for name, values in trial.items()
+        for i, value in enumerate(np.atleast_1d(values).tolist(), start=1)
+    }
 
 
 def design_for_table(observer: Observer, table: pd.DataFrame | None, **design: Any) -> Trials:

@@ -13,7 +13,7 @@ from observerzoo.models.noise import DISTRIBUTIONS
 from observerzoo.models.parameters import Parameter
 from observerzoo.models.priors import Prior
 from observerzoo.models.rule import Rule
-from observerzoo.models.search import optimal
+from observerzoo.models.rules.search import optimal
 from observerzoo.models.settings import Setting, check_value, is_free, read_setting
 from observerzoo.models.simulator import OWN_TASK, Joint, Simulator, require_function
 

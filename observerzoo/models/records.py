@@ -64,7 +64,7 @@ def _rebuilt(saved: Record, known: Any) -> Description:
     read: Any = needs.from_json(saved["needs"])
     texts = {key: saved[key] for key in ("description", "citation", "task", "published")}
     rebuilt = Simulator(name, function, parameters, tuple(saved["arguments"]), read, **texts)
-    unsaved = {"design": known.design, "plots": known.plots} if known else {}
+    unsaved = {name: getattr(known, name) for name in ("design", "correct", "plots") if known}
     return replace(rebuilt, counts=tuple(saved["counts"]), **unsaved)
 
 

@@ -42,6 +42,7 @@ class Simulator:
     absent: Mapping[str, float] = field(default_factory=dict, compare=False)
     published: Mapping[str, Any] = field(default_factory=dict, compare=False)
     design: Design | None = field(default=None, compare=False)
+    correct: Callable[..., float] | None = field(default=None, compare=False)
     plots: tuple[Plot, ...] = field(default=(), compare=False)
 
     @property

@@ -5,15 +5,9 @@ from dataclasses import replace
 from itertools import product
 
 from observerzoo.errors import InputError
-from observerzoo.models import (
-    correlated,
-    field,
-    mean_orientation,
-    photons,
-    search,
-    signal_detection,
-)
+from observerzoo.models import field, photons, signal_detection
 from observerzoo.models.observer import Description, Observer
+from observerzoo.models.rules import correlated, mean_orientation, search
 
 _CORRELATIONS: tuple[float | str, ...] = ("true", 0.0, "shared", "a/b", "condition")
 DISSERTATION = {
@@ -60,7 +54,10 @@ def observer(model: str | Observer, *, as_published: bool = False) -> Observer:
     known = {name.casefold(): one for name, one in ZOO.items()}
     found = model if isinstance(model, Observer) else known.get(str(model).casefold())
     if found is None:
-        raise InputError(f"There is no model {model!r}. The zoo has {', '.join(ZOO)}.")
+        raise InputError(
+            f"There is no model {model!r}. For one of your own, give its file with --script. "
+            f"The zoo has {', '.join(ZOO)}."
+        )
     if not as_published:
         return found
     # A name of the zoo must mean the paper's model, even if a default was spelled out.

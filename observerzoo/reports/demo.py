@@ -10,11 +10,11 @@ from observerzoo.comparison.tables import compare
 from observerzoo.data import make_design
 from observerzoo.files import write_csv
 from observerzoo.inference.fitting import fit_all
-from observerzoo.studies.simulation import simulate
 from observerzoo.models.layout import Layout
 from observerzoo.models.parameter_table import to_table, typical_values
 from observerzoo.models.zoo import observer, observers
 from observerzoo.reports.page import report
+from observerzoo.studies.simulation import simulate
 
 TRUE_MODEL = "VP4"
 RIVALS = ("VP1", "EP4")

@@ -10,8 +10,8 @@ from observerzoo.comparison.tables import Comparison
 from observerzoo.comparison.text import provenance
 from observerzoo.data.messages import counted, listed
 from observerzoo.data.trials import Trials
-from observerzoo.models import correlated, mean_orientation, search
 from observerzoo.models.rule import Rule
+from observerzoo.models.rules import correlated, mean_orientation, search
 from observerzoo.results import limits
 from observerzoo.results.fits import Fit, Result
 from observerzoo.results.record import Record

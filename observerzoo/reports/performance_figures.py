@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from observerzoo.errors import InputError
-from observerzoo.likelihood.rates import Point, margins, measurements
 from observerzoo.models.observer import Observer
+from observerzoo.models.performance.rates import Point, margins, measurements
 from observerzoo.reports.style import (
     BLACK,
     BLUE,
@@ -67,6 +67,9 @@ def performance_figure(result: Performance) -> Figure:
     table = result.table
     shown = ("proportion_correct", "hits", "false_alarms", "proportion_seen")
     outcomes = [name for name in shown if name in result.outcomes]
+    outcomes = outcomes or [name for name in result.outcomes if not name.endswith("_se")]
+    if len(result.outcomes) == table.shape[1]:
+        raise InputError("There is no setting to draw against. Give one with --at.")
     x, *others = sorted(result.varied, key=lambda name: -table[name].nunique()) or [
         table.columns[0]
     ]

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from expressions import every_output
 import scipy.special
+from expressions import every_output
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, log_ndtr, log_softmax, logsumexp, ndtr, softmax

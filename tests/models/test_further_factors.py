@@ -11,8 +11,8 @@ from scipy.special import gamma, logsumexp, ndtr
 
 import observerzoo as oz
 from observerzoo.compiler.randomness import Source
-from observerzoo.models import search
 from observerzoo.models.noise import RELATIVE_PRECISIONS
+from observerzoo.models.rules import search
 
 ITEMS = st.lists(st.tuples(st.floats(-60, 60), st.floats(1e-3, 5)), min_size=1, max_size=6)
 SIGMA, RHO, MEAN = st.floats(2, 40), st.floats(0, 1), st.floats(-20, 20)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 import observerzoo as oz
-from observerzoo.models.search import local_log_ratios, optimal
+from observerzoo.models.rules.search import local_log_ratios, optimal
 
 VALUES = {
     "mean_precision": 0.1,

@@ -13,8 +13,8 @@ from scipy.special import logsumexp
 
 import observerzoo as oz
 from observerzoo.models import photons
-from observerzoo.models.correlated import correlated_noise
-from observerzoo.models.mean_orientation import posterior_mean
+from observerzoo.models.rules.correlated import correlated_noise
+from observerzoo.models.rules.mean_orientation import posterior_mean
 
 correlations = st.sampled_from([0, 0.3, 0.9, 0.999])
 displays = (st.integers(1, 5), correlations | st.just(1), correlations, st.integers(0, 999))

@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 import observerzoo as oz
 from observerzoo.cli import app
-from observerzoo.likelihood.rates import margins
+from observerzoo.models.performance.rates import margins
 from observerzoo.models.rule import Rule
-from observerzoo.models.search import largest_ratio, threshold
+from observerzoo.models.rules.search import largest_ratio, threshold
 from observerzoo.models.zoo import RULES
 from observerzoo.reports.dissertation import ideal
 

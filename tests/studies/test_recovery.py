@@ -221,7 +221,9 @@ def test_a_simulator_with_levels_and_an_ordered_array_is_recovered():
 
     truth = pd.DataFrame({"contrast": ["low", "high"], "sigma": [5, 2], "edges1": -3, "edges2": 4})
     size = {"studies": 1, "subjects": 1, "trials": 8000, "progress": False}
-    found = oz.recover(rating.variant(lapse=0.001), method="mle", parameters=truth, **size).estimates
+    found = oz.recover(
+        rating.variant(lapse=0.001), method="mle", parameters=truth, **size
+    ).estimates
     expected = {"sigma[high]": 2, "sigma[low]": 5, "edges[1]": -3, "edges[2]": 4}
     assert dict(found[["parameter", "truth"]].to_numpy()) == pytest.approx(expected)
     assert dict(found[["parameter", "estimate"]].to_numpy()) == pytest.approx(expected, abs=0.3)

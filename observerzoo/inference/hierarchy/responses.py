@@ -12,8 +12,10 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pytensor.compile import SharedVariable
 from pytensor.gradient import disconnected_type
-from pytensor.graph import Apply, Constant, Op, node_rewriter
+from pytensor.graph import Apply, Constant, Op, graph_replace, node_rewriter
+from pytensor.graph.traversal import graph_inputs
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import register_canonicalize
@@ -103,7 +105,12 @@ class Responses:
             label = f"{self.layout.observer.name}: simulating"
             packed = pack(workers.map(label, _surrogates, cells, repeat(self.seed)))
         wanted, arrays = pt.ones((1, len(cells)), bool), [pt.as_tensor(x) for x in packed]
-        return log_likelihood(cells, link_values[None], wanted, arrays).sum()
+        given = link_values.type()
+        total = log_likelihood(cells, given[None], wanted, arrays).sum()
+        # A rewrite cannot bring new inputs into a graph, so the trials become constants.
+        data = [x for x in graph_inputs([total]) if isinstance(x, SharedVariable)]
+        constants = {x: pt.constant(x.get_value()) for x in data}
+        return graph_replace(total, {given: link_values, **constants})  # type: ignore[return-value]
 
 
 def _surrogates(cells: list[Cell], seed: int) -> list[Surrogate]:

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from observerzoo.models.observer import Observer
-from observerzoo.models.search import threshold
+from observerzoo.models.rules.search import threshold
 from observerzoo.reports.dissertation import ideal_figures as drawn
 from observerzoo.reports.dissertation.ideal_figures import CORRECT
 from observerzoo.reports.plots.photons import photon_figure

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from observerzoo.likelihood.rates import Point
-from observerzoo.models.performance_grid import grid_points, read_grid
+from observerzoo.models.performance.grid import grid_points, read_grid
+from observerzoo.models.performance.rates import Point
 from observerzoo.models.zoo import ZOO
 from observerzoo.reports.performance_figures import (
     draw_boundary,

@@ -7,7 +7,7 @@ import pytest
 
 import observerzoo as oz
 from observerzoo.errors import InputError
-from observerzoo.models import search
+from observerzoo.models.rules import search
 
 rng = np.random.default_rng(0)
 

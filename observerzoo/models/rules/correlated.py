@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from observerzoo.errors import InputError
-from observerzoo.models.low_rank import Noise
 from observerzoo.models.observer import Observer
 from observerzoo.models.rule import rule
+from observerzoo.models.rules.low_rank import Noise
 
 MAX_TERMS = 256
 """Items times sets of places. Each is a few lines of compiled code."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from observerzoo.models.low_rank import Noise
 from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import NOISE_CORRELATION, Parameter
 from observerzoo.models.rule import rule
+from observerzoo.models.rules.low_rank import Noise
 
 BIAS = Parameter(
     "bias",

@@ -43,11 +43,6 @@ _SAFEGUARDS = ("lapse", "decision_noise")
 
 def read_grid(observer: Observer, settings: Mapping[str, Any]) -> dict[str, list[float]]:
     """The values of every setting that was given, then the design's defaults."""
-    if observer.rule.task not in _OF_TASK:
-        raise InputError(
-            f"{observer.name} does not say which response is correct, so it has no performance "
-            "curve. Use predict on a table of the trials that you want."
-        )
     facts = _OF_TASK[observer.rule.task]
     known = [*facts, *observer.parameters, *["sigma_x"] * ("mean_precision" in observer.parameters)]
     if unknown := [name for name in settings if name not in known]:
@@ -56,9 +51,7 @@ def read_grid(observer: Observer, settings: Mapping[str, Any]) -> dict[str, list
         raise InputError("sigma_x is 1 / √mean_precision. Give one of the two.")
     defaults = {name: FACTS[name][0] for name in facts} | observer.design
     given = dict(settings) | {k: v for k, v in defaults.items() if k not in settings}
-    grid = {name: _numbers(observer, name, values) for name, values in given.items()}
-    if (count := prod(map(len, grid.values()))) > MAX_POINTS:
-        raise InputError(f"The grid has {count:,} points; the limit is {MAX_POINTS:,}. Use fewer.")
+    grid = checked_grid(observer, given)
     if "n_targets" in grid:
         most = max(grid["n_targets"])
         if most > min(grid["set_size"]):
@@ -70,6 +63,14 @@ def read_grid(observer: Observer, settings: Mapping[str, Any]) -> dict[str, list
     return grid
 
 
+def checked_grid(observer: Observer, settings: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Each setting's distinct numbers, which must be possible and not too many."""
+    grid = {name: _numbers(observer, name, values) for name, values in settings.items()}
+    if (count := prod(map(len, grid.values()))) > MAX_POINTS:
+        raise InputError(f"The grid has {count:,} points; the limit is {MAX_POINTS:,}. Use fewer.")
+    return grid
+
+
 def _numbers(observer: Observer, name: str, given: Any) -> list[float]:
     try:
         values = list(dict.fromkeys(np.asarray(given, float).ravel().tolist()))
@@ -77,6 +78,8 @@ def _numbers(observer: Observer, name: str, given: Any) -> list[float]:
         values = []
     if not values:
         raise InputError(f"{name} is {given!r}. Give a number, or several.")
+    if observer.needs and name not in observer.parameters:
+        return values
     whole = name in ("set_size", "n_targets")
     for value in values:
         if name in observer.parameters:

@@ -1,0 +1,1 @@
+"""What an observer of a named task achieves, over all the trials that the task can make."""

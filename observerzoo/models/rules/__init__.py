@@ -1,0 +1,1 @@
+"""The decision rules of the zoo, which see measurements of oriented items."""

@@ -34,11 +34,11 @@ function drawPanel(grid, data, panel, subject) {
   const up = (y) => BOTTOM - (BOTTOM - TOP) * Math.min(Math.max(y, 0), 1);
   const write = (x, y, text, more = {}) => add(svg, "text", { x, y, ...more }, text);
   add(svg, "path", { d: `M${LEFT} ${TOP}V${BOTTOM}H${RIGHT}`, fill: "none", stroke: "black" });
-  panel.y_ticks.forEach(([, name], i) => write(LEFT - 4, up(i / (panel.y_ticks.length - 1)) + 4, name, { class: "end" }));
+  for (const [i, [, name]] of panel.y_ticks.entries()) write(LEFT - 4, up(i / (panel.y_ticks.length - 1)) + 4, name, { class: "end" });
   // Names that do not fit along the axis are numbered there, and spelled out below it.
   const fits = panel.joined || panel.ticks.every(([, name]) => name.length <= 32 / panel.ticks.length);
   const step = Math.ceil(panel.ticks.length / 12);
-  panel.ticks.forEach(([x, name], i) => i % step || write(across(x), BOTTOM + 15, fits ? name : i + 1));
+  for (const [i, [x, name]] of panel.ticks.entries()) if (i % step === 0) write(across(x), BOTTOM + 15, fits ? name : i + 1);
   const key = panel.ticks.map(([, name], i) => `${i + 1}: ${name}`).join("; ");
   add(figure, "figcaption", {}, fits ? panel.x : `${panel.x} (${key})`);
   for (const [colour, indices] of panel.series) {

@@ -1,6 +1,8 @@
 """Imports run one way, and quick commands load nothing heavy."""
 
 import ast
+import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -43,6 +45,37 @@ def test_a_layer_imports_only_those_below_it(layer):
     allowed = LAYERS[: LAYERS.index(layer) + 1]
     assert paths
     assert [(p.name, x) for p in paths for x in imported_layers(p) if x not in allowed] == []
+
+
+def run_time_imports(node):
+    """The dotted names that are imported, in functions too, but not for annotations alone."""
+    if isinstance(node, ast.ImportFrom):
+        yield node.module
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    elif isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from run_time_imports(child)
+
+
+def test_no_modules_import_each_other():
+    imports = {}
+    for path in PACKAGE.rglob("*.py"):
+        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        name = name.removesuffix(".__init__")
+        found = run_time_imports(ast.parse(path.read_text(encoding="utf-8")))
+        # A module's own packages are imported before it in any case.
+        imports[name] = {other for other in found if not f"{name}.".startswith(f"{other}.")}
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("observerzoo.errors") < order.index("observerzoo.cli")
+
+
+@pytest.mark.parametrize("layer", ["compiler", "likelihood", "inference"])
+def test_the_engine_knows_no_task(layer):
+    words = re.compile(r"\b(rho|sigma_s|\w+_present)\b|[\"']present[\"']")
+    paths = PACKAGE.glob(f"{layer}/**/*.py")
+    assert [path.name for path in paths if words.search(path.read_text(encoding="utf-8"))] == []
 
 
 def test_every_public_name_exists():

@@ -121,7 +121,7 @@ def _values(text: str) -> list[float]:
             if not 1 < int(count) <= MAX_POINTS:
                 raise ValueError
             values += np.linspace(number(first), number(last), int(count)).round(12).tolist()
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         raise InputError(
             f"Cannot read {text}. Write NAME=0.5, NAME=0,0.5,1, or NAME=0:1:11 for 11 even steps "
             f"(2 to {MAX_POINTS:,})."

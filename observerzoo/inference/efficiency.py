@@ -9,12 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from observerzoo.errors import InputError
-from observerzoo.models import photons
 from observerzoo.models.layout import Layout
-from observerzoo.models.observer import Observer
 from observerzoo.models.performance.grid import FACTS, with_truths
+from observerzoo.models.performance.ideal import ideal_observer, ideal_point
 from observerzoo.models.performance.rates import rates, rounded_draws
-from observerzoo.models.rules import correlated
 from observerzoo.models.signal_detection import sensitivity
 from observerzoo.parallel.workers import Workers
 from observerzoo.results.fits import Fit
@@ -26,7 +24,6 @@ MEAN = "(mean)"
 _POINTS = {False: 200, True: 2000}
 """Posterior draws, by whether the observer is exact."""
 _MOST_KINDS = 12
-_NOISE = ("mean_precision", "precision_scale", "set_size_power", "noise_correlation")
 
 
 def efficiency(
@@ -37,7 +34,20 @@ def efficiency(
     d′ is z(hits) − z(false alarms), as the fitted observer would have them over endless trials.
     The ideal observer of photons counts them all. That of search has the subject's measurement
     noise, since without any it would be perfect. Both know the stimuli's true statistics and
-    have a prior of 0.5. `mcse` is the error that simulating `draws` displays adds to `efficiency`.
+    have a prior of 0.5.
+
+    Parameters
+    ----------
+    fit
+        A hierarchical fit of search or photon counting.
+    draws, seed
+        Of the simulated displays. `mcse` is the error that they add to `efficiency`.
+    progress
+        Show progress on standard error.
+
+    Examples
+    --------
+    >>> oz.efficiency(oz.load("results/VP9.nc"))  # doctest: +SKIP
     """
     if not isinstance(fit, Fit):
         raise InputError("Efficiency needs a posterior. Fit with --method nuts, the default.")
@@ -52,7 +62,7 @@ def efficiency(
     kinds = [facts.iloc[cells[name]].value_counts(normalize=True, sort=False) for name in names]
     if not ideal.rule.exact and max(map(len, kinds)) > _MOST_KINDS:
         raise InputError(
-            f"Efficiency allows {_MOST_KINDS} kinds of display (set size, rho, sigma_s) in a "
+            f"Efficiency allows {_MOST_KINDS} kinds of display ({', '.join(facts)}) in a "
             "condition. Split the conditions."
         )
     values = [
@@ -77,36 +87,12 @@ def efficiency(
     return pd.DataFrame(rows, columns=[*columns, "mcse"])
 
 
-def ideal_observer(observer: Observer) -> Observer:
-    """The yardstick for this observer; its parameters are those of `_ideal_point`."""
-    match observer.rule.task:
-        case "photon_yes_no":
-            return Observer("ideal", photons.most_probable)
-        case "photon_two_alternative":
-            return Observer("ideal", photons.larger_count)
-        case "search" if {"n_targets", "noise_correlation"} & set(
-            getattr(observer.rule, "arguments", ())
-        ):
-            return Observer("ideal", correlated.correlated_noise, observer.precision)
-        case "search":
-            return Observer("ideal", precision=observer.precision)
-    raise InputError(
-        f"{observer.name} has no ideal observer to be measured against. Efficiency is defined "
-        "for search and for photon counting."
-    )
-
-
-def _ideal_point(values: Mapping[str, float]) -> dict[str, float]:
-    best = {"quantum_efficiency": 1.0, "prior_present": 0.5, "lapse": 0.0, "decision_noise": 0.0}
-    return best | {"noise_correlation": 0.0} | {k: values[k] for k in _NOISE if k in values}
-
-
 def _rates(
     layout: Layout, values: Mapping[str, Any], kinds: pd.Series, stream: tuple[int, Any]
 ) -> Array:
-    """As [(subject, ideal), point, replicate, (absent, present)], over the mix of trials."""
+    """As [(subject, ideal), point, replicate, (false alarms, hits)], over the mix of trials."""
     own = pd.DataFrame(values).to_dict("records")
-    pairs = (layout.observer, own), (ideal_observer(layout.observer), list(map(_ideal_point, own)))
+    pairs = (layout.observer, own), (ideal_observer(layout.observer), list(map(ideal_point, own)))
     total: Any = 0.0
     for kind, share in kinds.items():
         facts = dict(zip(kinds.index.names, kind, strict=True))

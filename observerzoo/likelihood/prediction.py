@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from observerzoo.arrays import Array
 from observerzoo.data.responses import Circle, Interval, Item, Labels
 from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
@@ -19,8 +20,6 @@ from observerzoo.models.observer import Observer
 from observerzoo.models.parameter_table import Values, from_table, read_for
 from observerzoo.models.zoo import observer
 from observerzoo.parallel.workers import Workers
-
-type Array = NDArray[np.float64]
 
 DRAWS = 32768
 _CASES = 1 << 18
@@ -81,7 +80,12 @@ def predict(
     seed: int = 0,
     draws: int = DRAWS,
 ) -> Array | pd.DataFrame:
-    """What an observer would answer on each trial. The arguments are those of `log_likelihood`.
+    """What an observer would answer on each trial.
+
+    Parameters
+    ----------
+    trials, model, parameters, where, seed, draws
+        As for `log_likelihood`. The trials need no responses.
 
     Returns
     -------

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from textwrap import indent
+from typing import TYPE_CHECKING
 
 from observerzoo.data.messages import counted
 from observerzoo.data.responses import Interval, Item, Labels, Responses
 from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.layout import Layout
-from observerzoo.models.observer import Observer
 from observerzoo.models.rule import Rule
 from observerzoo.models.settings import Setting
 from observerzoo.models.simulator import Joint
+
+if TYPE_CHECKING:
+    from observerzoo.models.observer import Observer
 
 _WORDS = {
     "shared": "free, shared",
@@ -149,4 +152,4 @@ def listing(observers: Iterable[Observer]) -> str:
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
-    return "\n".join("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)

@@ -12,6 +12,8 @@ from typing import Any
 
 from observerzoo.errors import InputError
 from observerzoo.models import zoo
+from observerzoo.models.describe import example_layout
+from observerzoo.models.hierarchy import group_terms
 from observerzoo.models.observer import Description, Observer
 from observerzoo.models.records import is_built_in
 from observerzoo.models.rule import Rule
@@ -33,13 +35,25 @@ def factorial(
 ) -> list[Observer]:
     """Every combination of the base models and the factors' levels, named by what was changed.
 
-        factorial(["EP9", "VP9"], rule=["optimal", "threshold"], lapse=[0.001, "shared"])
+    A level that has no meaning in a combination, such as an assumed correlation under the
+    threshold rule, is left out there, and equal combinations appear once.
 
-    A factor is `rule`, `precision`, `priors`, `effects` or the name of a parameter. Its value is
-    one level, or a list of them. A level that has no meaning in a combination, such as an assumed
-    correlation under the threshold rule, is left out there, and equal combinations appear once.
-    `name` names the model if there is one, and otherwise takes the base's place in the names.
-    With `as_published`, the bases are as their papers have them.
+    Parameters
+    ----------
+    base
+        Observers or their names.
+    name
+        Of the model, if there is one. Otherwise it takes the base's place in the names.
+    as_published
+        Start from the bases as their papers have them.
+    **factors
+        `rule`, `precision`, `priors`, `effects` or the name of a parameter, each with one level or
+        a list of them.
+
+    Examples
+    --------
+    >>> [model.name for model in factorial("EP9", rule=["optimal", "threshold"])]
+    ['EP9', 'EP9+threshold']
     """
     bases = zoo.observers(base, as_published=as_published)
     levels = {factor: _levels(factor, given) for factor, given in factors.items()}
@@ -77,9 +91,20 @@ def distinct(models: Iterable[Observer]) -> list[Observer]:
 def read_models(
     path: str | Path, own: Iterable[Rule | Observer] = (), *, as_published: bool = False
 ) -> list[Observer]:
-    """The models of a TOML file, which may name the rules and observers in `own`.
+    """The models of a TOML file. Reading it runs no code.
 
-    The file has the key `base` and any keywords of `factorial`, or several [[models]] that do.
+    Parameters
+    ----------
+    path
+        The file has the key `base` and any keywords of `factorial`, or several [[models]] that do.
+    own
+        Your own rules and observers, which the file may name.
+    as_published
+        Start from the bases as their papers have them.
+
+    Examples
+    --------
+    >>> fits = oz.fit_all(trials, oz.read_models("models.toml"))  # doctest: +SKIP
     """
     try:
         content = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
@@ -171,9 +196,6 @@ def _change(original: Observer, chosen: Mapping[str, Any]) -> tuple[Observer, se
 
 
 def _prior_names(model: Observer) -> list[str]:
-    from observerzoo.models.describe import example_layout
-    from observerzoo.models.hierarchy import group_terms
-
     layout = replace(example_layout(model), set_size_varies=True)
     shifts = [f"{name}_by_{column}" for name in model.effects for column in model.effects[name]]
     return [term.name for term in group_terms(layout)] + [

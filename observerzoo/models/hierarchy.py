@@ -5,8 +5,8 @@ locations, and their covariance is Σ_j scale_j² · pattern_j. For a parameter 
 
     value[subject, c] = mu + shift[c] + effects + a[subject] + residual[subject, c]
 
-where a has SD `subject_sd` and the residual has SD `condition_sd`. Both the PyMC model and the
-compiled density are built from the terms listed here.
+where a has SD `subject_sd` and the residual has SD `condition_sd`. The PyMC model is built from the
+terms listed here.
 """
 
 from collections.abc import Sequence

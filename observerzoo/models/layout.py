@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,14 @@ from observerzoo.data.tasks import OWN, TASKS
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.noise import as_simulator
-from observerzoo.models.observer import Observer
 from observerzoo.models.parameters import Parameter, level_off
 from observerzoo.models.rule import Rule
 from observerzoo.models.settings import Place, Setting, resolve
 from observerzoo.models.simulator import Simulator
 from observerzoo.models.slopes import Slope, varies_within_subjects
+
+if TYPE_CHECKING:
+    from observerzoo.models.observer import Observer
 
 IDENTICAL = 0.9995
 """Above this, a correlation is 1 however it was rounded."""

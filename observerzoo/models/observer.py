@@ -9,6 +9,7 @@ from typing import Any
 from observerzoo.data.needs import JointNeeds, Needs
 from observerzoo.errors import InputError
 from observerzoo.models import parameters as standard
+from observerzoo.models.describe import describe
 from observerzoo.models.noise import DISTRIBUTIONS
 from observerzoo.models.parameters import Parameter
 from observerzoo.models.priors import Prior
@@ -38,13 +39,29 @@ class _Completed(dict[str, Setting]):
 class Observer:
     """A model of one person's responses. Derive one from another with `variant`.
 
-    rule: a decision rule, or what `simulator` or `joint` declared.
-    precision: the distribution behind a decision rule; "none" for a simulator, which has its own.
-    settings: for any parameter, a number, "shared", "condition", "true", or a pattern.
-    priors: text such as "Normal(0, 1)", by the names that printing the observer shows.
-    effects: for any parameter, the columns (groups or numbers) that shift its group mean.
-    as_published: whether its defaults, bounds and priors are those of its paper. For the
-        dissertation's models, that is a lapse of 0.001 and no effect of set size.
+    Parameters
+    ----------
+    name
+        It also names the result's file.
+    rule
+        A decision rule, or what `simulator` or `joint` declared.
+    precision
+        The distribution behind a decision rule: "equal", "gamma", "lognormal", "weibull" or
+        "loguniform". It is "none" for a simulator, which draws its own noise.
+    settings
+        For any parameter, a number, "shared", "condition", "true", or a pattern.
+    priors
+        Text such as "Normal(0, 1)", by the names that printing the observer shows.
+    effects
+        For any parameter, the columns that shift it: groups, covariates or a trial's numbers.
+    as_published
+        Whether its defaults, bounds and priors are those of its paper. For the dissertation's
+        models, that is a lapse of 0.001 and no effect of set size.
+
+    Examples
+    --------
+    >>> Observer("unbiased", precision="equal", settings={"prior_present": 0.5}).free
+    ['mean_precision', 'set_size_power', 'lapse']
     """
 
     name: str
@@ -159,7 +176,21 @@ class Observer:
         effects: Mapping[str, Sequence[str]] | None = None,
         **settings: Any,
     ) -> Observer:
-        """A changed copy, such as `VP9.variant("strict", lapse=0.001)`."""
+        """A changed copy.
+
+        Parameters
+        ----------
+        name, rule, precision
+            In place of its own.
+        priors, effects, **settings
+            Added to its own.
+
+        Examples
+        --------
+        >>> import observerzoo as oz
+        >>> oz.observer("VP9").variant("strict", lapse=0.001).settings["lapse"]
+        0.001
+        """
         kind = rule or self.rule, precision or self.precision
         bare = Observer(name or self.name, *kind, as_published=self.as_published)
         kept = {key: value for key, value in self.chosen.items() if key in bare.parameters}
@@ -186,6 +217,4 @@ class Observer:
         return hash((self.name, self.rule.name, self.precision, *self.settings.items()))
 
     def __repr__(self) -> str:
-        from observerzoo.models.describe import describe
-
         return self._description or describe(self)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from observerzoo.compiler import as_array, log_i0
 from observerzoo.data.responses import Circle, Interval, Labels, Responses
@@ -19,14 +20,21 @@ TOLERANCE = 1e-3
 class Normal:
     """A response that is normal, as with motor noise. Arrays with `weights` make a mixture.
 
+    Parameters
+    ----------
+    mean, sd
+        In the unit of the responses.
+    weights
+        Each component's probability. They sum to 1.
+
     Examples
     --------
     >>> fused_or_apart = Normal([0.0, 8.0], 2.0, weights=[0.7, 0.3])
     """
 
-    mean: Any
-    sd: Any
-    weights: Any = None
+    mean: ArrayLike
+    sd: ArrayLike
+    weights: ArrayLike | None = None
 
     def density(self, response: Any, kind: Any) -> Any:
         mean, sd, weights = components(self)
@@ -41,16 +49,25 @@ class Normal:
 
 @dataclass(frozen=True, eq=False)
 class VonMises:
-    """A response on a circle, with its `mean` in the column's unit. Arrays make a mixture.
+    """A response on a circle. Arrays with `weights` make a mixture.
+
+    Parameters
+    ----------
+    mean
+        In the unit of the responses.
+    concentration
+        κ, for which a full turn is 2π whatever that unit. At 0, every angle is as likely.
+    weights
+        Each component's probability. They sum to 1.
 
     Examples
     --------
     >>> target_or_swap = VonMises([0.0, 70.0], 12.0, weights=[0.9, 0.1])
     """
 
-    mean: Any
-    concentration: Any
-    weights: Any = None
+    mean: ArrayLike
+    concentration: ArrayLike
+    weights: ArrayLike | None = None
 
     def density(self, response: Any, kind: Any) -> Any:
         mean, kappa, weights = components(self)

@@ -60,7 +60,7 @@ def _either(p: Any) -> list[Any]:
 def _poisson(mean: Any) -> tuple[Any, Any]:
     """Counts that cover a Poisson distribution, and their weights in a sum over it.
 
-    For a large mean they lie up to a quarter of an SD apart, which moves a smooth sum by under 1e-7.
+    For a large mean they lie up to SD / 4 apart, which moves a smooth sum by under 1e-7.
     """
     mean = mean + _DARK
     stride = np.maximum(np.floor(np.sqrt(mean) / 4), 1)

@@ -46,7 +46,7 @@ class Prior:
             }
             prior = cls(match[1], tuple(given.pop(name) for name in names))
             median = prior.distribution().median()
-        except (ValueError, LookupError, ZeroDivisionError):
+        except ValueError, LookupError, ZeroDivisionError:
             raise unknown from None
         if given or not np.isfinite(median):
             raise unknown

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -69,12 +69,18 @@ class Rule:
         return answers
 
 
+@overload
+def rule(function: Callable[..., Any]) -> Rule: ...
+@overload
+def rule(
+    *, parameters: Sequence[Parameter] = (), task: str = "search"
+) -> Callable[[Callable[..., Any]], Rule]: ...
 def rule(
     function: Callable[..., Any] | None = None,
     *,
     parameters: Sequence[Parameter] = (),
     task: str = "search",
-) -> Any:
+) -> Rule | Callable[[Callable[..., Any]], Rule]:
     """Declare a decision rule, as `@rule` or `@rule(parameters=[Parameter(...)])`.
 
     The function sees one display, and names whichever of these it needs as its arguments:
@@ -86,8 +92,23 @@ def rule(
 
     It returns one number. To that is added logit(`prior_present`), or else the parameter declared
     with `role="criterion"`, which is not an argument.
-    """
 
+    Parameters
+    ----------
+    parameters
+        Those of its own.
+    task
+        "search" or "mean_orientation". For any other, use `simulator`.
+
+    Examples
+    --------
+    >>> import numpy as np, observerzoo as oz
+    >>> @oz.rule
+    ... def nearest(x):
+    ...     return 2 - np.abs(x).min()
+    >>> oz.observer("EP1").variant("EP-nearest", rule=nearest).rule.name
+    'nearest'
+    """
     displays = [name for name, known in TASKS.items() if known.has_displays]
     if task not in displays:
         raise InputError(

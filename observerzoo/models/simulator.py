@@ -117,6 +117,6 @@ def definition(function: Callable[..., Any] | None) -> Place | None:
     try:
         source, line = inspect.getsourcelines(code)
         line += next(i for i, text in enumerate(source) if text.lstrip().startswith("def "))
-    except (OSError, StopIteration):
+    except OSError, StopIteration:
         line = code.co_firstlineno
     return Place(code.co_filename, line)

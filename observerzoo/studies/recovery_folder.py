@@ -85,7 +85,7 @@ def load_recovery(folder: str | Path) -> Recovery:
 def _read(path: Path) -> dict[str, Any] | None:
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return content if isinstance(content, dict) and content.get("format") == FORMAT else None
 

@@ -84,7 +84,7 @@ def analyse(
     return {"scores": scores, "estimates": rows, "ranks": ranks}
 
 
-def _sampled(layout: Layout, study: Study, settings: Settings) -> "Sampled":
+def _sampled(layout: Layout, study: Study, settings: Settings) -> Sampled:
     # Only now, as PyMC takes seconds to import.
     from observerzoo.inference.hierarchy.model import built_in
     from observerzoo.inference.sampling import sample_posterior
@@ -93,7 +93,7 @@ def _sampled(layout: Layout, study: Study, settings: Settings) -> "Sampled":
     return sample_posterior(hierarchy, settings, study.seed, Serial(), layout.observer.name)[0]
 
 
-def _bayesian_scores(sampled: "Sampled", settings: Settings, seed: int) -> dict[str, float]:
+def _bayesian_scores(sampled: Sampled, settings: Settings, seed: int) -> dict[str, float]:
     from observerzoo.inference.loo import loo
 
     evidence = sampled.evidence(seed)
@@ -117,7 +117,7 @@ def _rows(layout: Layout, study: Study, method: str, found: Array) -> list[dict[
     ]
 
 
-def _ranks(posterior: "Posterior", study: Study) -> dict[str, int]:
+def _ranks(posterior: Posterior, study: Study) -> dict[str, int]:
     """How many of RANK_DRAWS thinned draws lie below each true value.
 
     The subjects of a study are not independent, so each study ranks one of them, in turn.

@@ -24,7 +24,7 @@ _POSTERIOR_DRAWS = 200
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """`link_values` are [subject, value]. The group's values and the latents exist only for the prior."""
+    """`link_values` are [subject, value]. Only a draw from the prior has `group` and `latent`."""
 
     link_values: Array
     group: Array | None = None

@@ -176,7 +176,7 @@ class _Writer:
             runs.append(self.load(f"<{count} x {self.real}>", start))
         while len(runs) > 1:
             kind, length = f"<{length} x {self.real}>", 2 * length
-            pairs = itertools.batched(runs, 2)
+            pairs = itertools.batched(runs, 2, strict=True)
             runs = [self.shuffle(kind, a, b, range(length)) for a, b in pairs]
         kind = f"<{length} x {self.real}>"
         return [

@@ -74,7 +74,7 @@ def checked_grid(observer: Observer, settings: Mapping[str, Any]) -> dict[str, l
 def _numbers(observer: Observer, name: str, given: Any) -> list[float]:
     try:
         values = list(dict.fromkeys(np.asarray(given, float).ravel().tolist()))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = []
     if not values:
         raise InputError(f"{name} is {given!r}. Give a number, or several.")

@@ -13,6 +13,7 @@ import observerzoo
 
 PACKAGE = Path(observerzoo.__file__).parent
 LAYERS = [
+    "arrays",
     "errors",
     "files",
     "data",

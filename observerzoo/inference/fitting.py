@@ -96,7 +96,7 @@ def fit(
     seed
         The same seed gives the same result on one type of CPU.
     draws, tune, chains, target_accept
-        As in PyMC. Unless they are given, `draws` starts at 1,000 and `target_accept` at 0.8, and
+        As in PyMC. Unless they are given, `draws` starts at 750 and `target_accept` at 0.8, and
         both rise while the chains have not converged.
     name
         Of the result and its file. For a PyMC model, the default is the observer's with "-own".

@@ -11,7 +11,6 @@ from observerzoo.likelihood.check import Check
 from observerzoo.likelihood.direct import Simulated
 
 _MOST_REPLICATES = 4
-_SURPRISES = 96
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +25,6 @@ class Pointwise:
     noise: Array
     total: Array
     check: Check
-
-    def surprises(self, link_values: Array) -> Array:
-        """The draws at which the surrogate was most wrong."""
-        residuals = self.check.residuals
-        return link_values[np.argsort(-np.abs(residuals - np.median(residuals)))[:_SURPRISES]]
 
 
 def pointwise(known: Knowledge, link_values: Array, tolerance: float) -> Pointwise:

@@ -21,14 +21,13 @@ from observerzoo.inference.subject.posterior import OwnEvidence, Subject, alone,
 from observerzoo.likelihood.cells import split
 from observerzoo.models.hierarchy import single_subject_prior
 from observerzoo.parallel.workers import Workers
-from observerzoo.results.limits import chains_converged
 
 _PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
 _LOOSE = 0.02
 """While the group is sought, subjects stray from given values by this share of a prior variance."""
-_DRAWS, _MOST_DRAWS = 1000, 8000
+_DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
-_MOST_RUNS = 6
+_MOST_RUNS = 8
 _POINTWISE_VALUES = 4_000_000, 16_000_000
 """How many pointwise log-likelihoods a result usually has, and at most."""
 
@@ -119,11 +118,8 @@ def sample_and_check(
         if not failed or refinements == settings.refinements:
             break
         subjects, priors = list(posterior.subjects), posterior.priors
-        tighter = tolerance * 0.7 ** (refinements + 1)
-        jobs = [
-            (known[i], priors[i], tighter, settings, checked[i].surprises(points[i]))
-            for i in failed
-        ]
+        tighter = tolerance * 0.8 ** (refinements + 1)
+        jobs = [(known[i], priors[i], tighter, settings, points[i, :: len(points[i]) // 400 or 1]) for i in failed]
         refined = workers.map(f"{name}: refining", focus, *zip(*jobs, strict=True))
         for i, subject in zip(failed, refined, strict=True):
             subjects[i] = subject
@@ -136,39 +132,28 @@ def sample_and_check(
 def converge(
     posterior: Posterior, settings: Settings, stream: Hashable, workers: Workers, name: str
 ) -> tuple[Posterior, dict[str, Any]]:
-    """Sample until the chains agree, or nothing is left to try."""
+    """Start again with shorter steps after divergences, and go on while the chains disagree."""
+    earlier, effort = None, posterior.effort
     for attempt in range(1, _MOST_RUNS + 1):
-        density, effort, label = posterior.density, posterior.effort, f"{name}: sampling"
-        run = sample(density, effort, posterior.run, (stream, attempt), workers, label)
-        posterior, diagnostics = replace(posterior, run=run), run.diagnostics()
-        import os
-
-        os.environ.get("OZV") and print(
-            name,
-            effort,
-            diagnostics,
-            run.statistics["n_steps"].mean(),
-            [len(s.modes.weights) for s in posterior.subjects],
-            flush=True,
-        )
-        harder = _harder(effort, diagnostics, settings)
-        if harder == effort or attempt == _MOST_RUNS:
+        more = replace(effort, draws=earlier.positions.shape[1]) if earlier else effort
+        how = more, posterior.run, (stream, attempt), workers, f"{name}: sampling"
+        run = sample(posterior.density, *how)
+        run = earlier.followed_by(run) if earlier else run
+        posterior, diagnostics = replace(posterior, run=run, effort=effort), run.diagnostics()
+        import os; os.environ.get("OZV") and print(name, effort, run.positions.shape, diagnostics, run.statistics["n_steps"].mean(), [len(s.modes.weights) for s in posterior.subjects], flush=True)
+        higher = [x for x in _ACCEPTANCES if x > effort.target_accept and not settings.target_accept]
+        if diagnostics["converged"] or attempt == _MOST_RUNS:
             break
-        known = [subject.known for subject in posterior.subjects]
-        subjects = workers.map(f"{name}: adapting", under, known, posterior.priors)
-        posterior = replace(posterior, subjects=subjects, effort=harder)
+        if diagnostics["divergences"] and higher:
+            known = [subject.known for subject in posterior.subjects]
+            subjects = workers.map(f"{name}: adapting", under, known, posterior.priors)
+            posterior = replace(posterior, subjects=subjects)
+            earlier, effort = None, replace(effort, target_accept=higher[0])
+        elif diagnostics["divergences"] or settings.draws or run.positions.shape[1] >= _MOST_DRAWS:
+            break
+        else:
+            earlier = run
     return posterior, diagnostics
-
-
-def _harder(effort: Effort, diagnostics: dict[str, Any], settings: Settings) -> Effort:
-    """What to try next, of all that the user has not set."""
-    higher = [x for x in _ACCEPTANCES if x > effort.target_accept and not settings.target_accept]
-    if diagnostics["divergences"] and higher:
-        return replace(effort, target_accept=higher[0])
-    mixed = chains_converged(diagnostics | {"divergences": 0})
-    if not mixed and not settings.draws and effort.draws < _MOST_DRAWS:
-        return replace(effort, draws=2 * effort.draws)
-    return effort
 
 
 def _loose(hierarchy: Hierarchy) -> Array:
@@ -177,10 +162,8 @@ def _loose(hierarchy: Hierarchy) -> Array:
 
 def _kept(posterior: Posterior, settings: Settings) -> Integers:
     """The draws of each chain that get pointwise values: as many as a file can well hold."""
-    effort, (usual, most) = (
-        posterior.effort,
-        np.divide(_POINTWISE_VALUES, len(posterior.hierarchy.trials)),
-    )
-    wanted = max(min(most, np.inf if settings.draws else max(usual, _DRAWS)), 400)
-    each = min(int(np.ceil(wanted / effort.chains)), effort.draws)
-    return np.arange(each) * effort.draws // each
+    chains, draws = posterior.run.positions.shape[:2]
+    usual, most = np.divide(_POINTWISE_VALUES, len(posterior.hierarchy.trials))
+    wanted = max(min(most, np.inf if settings.draws else max(usual, 1000)), 400)
+    each = min(int(np.ceil(wanted / chains)), draws)
+    return np.arange(each) * draws // each

@@ -12,7 +12,7 @@ class Settings:
     Attributes
     ----------
     draws, tune, chains, target_accept
-        As in PyMC. None leaves `draws` or `target_accept` to the fit, which starts at 1,000 and
+        As in PyMC. None leaves `draws` or `target_accept` to the fit, which starts at 750 and
         0.8, and raises them while the chains have not converged.
     tolerance
         The largest SD, in nats for each subject, of the surrogate's error across the posterior.
@@ -29,7 +29,7 @@ class Settings:
     """
 
     draws: int | None = None
-    tune: int = 300
+    tune: int = 250
     chains: int = 4
     target_accept: float | None = None
     tolerance: float = 0.25

@@ -15,10 +15,11 @@ from observerzoo.arrays import Array, Integers, Singles
 from observerzoo.compiler.compiled import allocating
 
 _PENALTIES = 10.0 ** np.arange(-11, 2.1, 0.5)
-_CENTRES_PER_INPUT = 40
-_SPREAD = 1 / 3
-"""The points' root mean square distance from their mean, in the unit of the multiquadrics."""
-_PASSES = 3
+_SPREADS = 1 / 3, 1 / 3, 1, 3, 9
+"""The points' root mean square distance from their mean, in the unit of the multiquadrics.
+
+Each pass tries the next, which can follow finer detail, until that is no better.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +76,15 @@ class Basis:
     ridge: Ridge
 
     @classmethod
-    def learn(cls, features: Array, targets: Array, weights: Array, inputs: int) -> Basis:
-        """The basis, of a few, that best explains these targets [point, target]."""
+    def learn(cls, features: Array, targets: Array, weights: Array, count: int) -> "Basis":
+        """Of a few with `count` centres, the basis that best explains targets [point, target]."""
         share = weights**2 / (weights**2).sum()
         centre = share @ features
         linear = np.column_stack([features - centre, np.ones(len(features))])
-        metric, count = _whitening(linear[:, :-1], share), _CENTRES_PER_INPUT * inputs
-        tried = []
-        for _ in range(_PASSES):
+        metric, tried = _whitening(linear[:, :-1], share), list[tuple[float, Basis]]()
+        for spread in _SPREADS:
             size = np.sqrt(share @ ((linear[:, :-1] @ metric.T) ** 2).sum(1) + 1e-300)
-            metric = metric * _SPREAD / size
+            metric = metric * spread / size
             places = linear[:, :-1] @ metric.T
             centres = places[_spread_out(places, share, min(count, len(places) // 2))]
             radial = np.sqrt(1 + cdist(places, centres, "sqeuclidean"))
@@ -92,7 +92,11 @@ class Basis:
             coefficients, losses = ridge.fit(targets)
             basis = cls(centre, metric, centres, np.hstack([radial, linear]), ridge)
             tried.append((losses @ targets.std(0), basis))
-            metric = _bending(places, centres, radial, coefficients[: len(centres)], share) @ metric
+            if spread > _SPREADS[0] and tried[-1][0] > min(loss for loss, _ in tried):
+                break
+            if spread == _SPREADS[0]:
+                bending = _bending(places, centres, radial, coefficients[: len(centres)], share)
+                metric = bending @ metric
         return min(tried, key=lambda pair: pair[0])[1]
 
 

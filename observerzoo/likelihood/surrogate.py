@@ -26,6 +26,8 @@ from observerzoo.likelihood.direct import Simulated, inputs_of, mix_in_lapse
 from observerzoo.likelihood.regression import Basis, leading_directions
 from observerzoo.parallel.bulky import Bulky
 
+_CENTRES_PER_INPUT = 40
+
 
 @dataclass(frozen=True, eq=False)
 class Examples:
@@ -100,9 +102,12 @@ class SubjectLikelihood:
 
 
 def fit_surrogate(
-    cell: Cell, batches: Sequence[Examples], power: float, rng: np.random.Generator
+    cell: Cell, batches: Sequence[Examples], power: float, detail: int, rng: np.random.Generator
 ) -> Surrogate:
-    """For use where the last batch lies, with the likelihood raised to `power`."""
+    """For use where the last batch lies, with the likelihood raised to `power`.
+
+    `detail` multiplies the number of radial functions.
+    """
     link_values, angles, total, weights = _weighed(batches, power)
     inputs, lapse = inputs_of(cell, link_values)
     share, ceiling, n_inputs = weights**2 / (weights**2).sum(), _ceiling(cell), inputs.shape[1]
@@ -118,7 +123,7 @@ def fit_surrogate(
 
     recipes = _recipes(cell)
     features = evaluation.features(recipes, np.ascontiguousarray(inputs))
-    basis = Basis.learn(features, components, weights, n_inputs)
+    basis = Basis.learn(features, components, weights, _CENTRES_PER_INPUT * n_inputs * detail)
     coefficients = basis.ridge.fit(components)[0]
     smooth = (basis.columns @ coefficients).astype(np.float32) @ loadings + mean
     probability = np.float32(ceiling) * np.sin(smooth.clip(0, np.pi / 2)) ** 2

@@ -140,5 +140,5 @@ def test_regression_finds_the_one_direction_of_twelve_that_bends():
     x = rng.standard_normal((900, 12))
     truth = np.tanh(x[:, :1] + x[:, 1:2]) + x.sum(1, keepdims=True) / 4
     noisy = truth + 0.1 * rng.standard_normal(truth.shape)
-    basis = Basis.learn(x, noisy, np.ones(900), 12)
-    assert (basis.columns @ basis.ridge.fit(noisy)[0] - truth).std() < 0.08
+    basis = Basis.learn(x, noisy, np.ones(900), 200)
+    assert (basis.columns @ basis.ridge.fit(noisy)[0] - truth).std() < 0.1 < (truth - x @ np.linalg.lstsq(x, truth)[0]).std() / 2

@@ -53,6 +53,10 @@ class Run:
     log_priors: dict[str, Array]
     statistics: dict[str, Array]
 
+    def followed_by(self, other: Run) -> Run:
+        """With more draws of the same density at the end of each chain."""
+        return _joined([self, other], 1)
+
     def diagnostics(self) -> dict[str, Any]:
         """The worst over every variable of the model and every subject's values."""
         parts = [x.reshape(*x.shape[:2], -1) for x in (*self.values.values(), self.latent)]
@@ -99,17 +103,17 @@ def sample(
     streams = [(stream, chain) for chain in range(effort.chains)]
     centres = [centre[: len(start)] for centre in centres]
     jobs = repeat(density), repeat(effort), centres, repeat(jitter), streams
-    return _joined(workers.map(label, _chain, *jobs))
+    return _joined(workers.map(label, _chain, *jobs), 0)
 
 
-def _joined(chains: Sequence[Run]) -> Run:
+def _joined(runs: Sequence[Run], axis: int) -> Run:
     def join(parts: Sequence[Any]) -> Any:
         if isinstance(parts[0], dict):
             return {name: join([part[name] for part in parts]) for name in parts[0]}
-        return np.array(parts)
+        return np.concatenate(parts, axis)
 
-    joined = join([vars(chain) for chain in chains])
-    return Run(**joined | {"covariance": joined["covariance"].mean(0)})
+    covariance = np.mean([run.covariance for run in runs], axis=0)
+    return Run(**join([vars(run) for run in runs]) | {"covariance": covariance})
 
 
 def _chain(density: Density, effort: Effort, centre: Array, jitter: float, stream: Hashable) -> Run:
@@ -147,7 +151,7 @@ def _chain(density: Density, effort: Effort, centre: Array, jitter: float, strea
     if len(positions) < effort.draws:
         # nutpie answers Ctrl-C with a short trace that looks whole.
         raise KeyboardInterrupt
-    statistics = {new: trace["sample_stats"][old].to_numpy()[0] for old, new in _STATISTICS.items()}
+    statistics = {new: trace["sample_stats"][old].to_numpy() for old, new in _STATISTICS.items()}
     return _expanded(density, positions, statistics, rng)
 
 
@@ -166,9 +170,9 @@ def _expanded(
         covariance = covariance + point.covariance / len(positions)
 
     def named(draws: Sequence[Sequence[Array]]) -> dict[str, Array]:
-        return {name: np.array([x[i] for x in draws]) for i, name in enumerate(density.graph.names)}
+        return {name: np.array([[x[i] for x in draws]]) for i, name in enumerate(density.graph.names)}
 
     low, high, softness = density.bounds
     link_values = level_off(np.array(latent), low, high, softness)
-    arrays = positions, np.array(latent), link_values, np.array(means), covariance
-    return Run(*arrays, named(values), named(log_priors), statistics)
+    arrays = [np.array([x]) for x in (positions, latent, link_values, means)]
+    return Run(*arrays, covariance, named(values), named(log_priors), statistics)

@@ -16,6 +16,8 @@ from observerzoo.likelihood.check import Check
 from observerzoo.likelihood.surrogate import Examples, SubjectLikelihood, Surrogate, fit_surrogate
 from observerzoo.models.layout import Layout
 
+_MOST_DETAIL = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Knowledge:
@@ -24,6 +26,7 @@ class Knowledge:
     examples: [round][simulated cell]. difficulties: [simulated cell][trial], as last measured.
     wide: a population from (prior × likelihood ** `power`) ** WIDE.
     error: the typical error of the surrogate before the present one, in nats.
+    detail: multiplies the points of a round and the surrogates' radial functions.
     key: names all that led to it, for the cache.
     """
 
@@ -34,11 +37,15 @@ class Knowledge:
     wide: Population
     power: float
     error: float
+    detail: int = 1
     key: str = ""
 
     @property
     def simulated(self) -> list[Cell]:
         return [cell for cell in self.likelihood.cells if not cell.exact]
+
+    def finer(self) -> Knowledge:
+        return replace(self, detail=min(self.detail + 1, _MOST_DETAIL))
 
     def target(self, log_prior: LogDensity, power: float, width: float = 1.0) -> LogDensity:
         def log_density(latent: Array) -> Array:
@@ -70,9 +77,10 @@ class Knowledge:
         examples = [*self.examples, [own[order] for own in batch]]
         if len(examples) > settings.batches:
             old = examples[-settings.batches - 1]
-            examples[-settings.batches - 1] = [own[: len(own.total) // 8] for own in old]
+            examples[-settings.batches - 1] = [own[: settings.points_per_input // 2] for own in old]
         by_cell = zip(self.simulated, zip(*examples, strict=True), strict=True)
-        surrogates = [fit_surrogate(cell, own, min(self.power, 1), rng) for cell, own in by_cell]
+        how = min(self.power, 1), self.detail, rng
+        surrogates = [fit_surrogate(cell, own, *how) for cell, own in by_cell]
         likelihood = SubjectLikelihood(self.likelihood.cells, surrogates)
         difficulties = [part.difficulty for part in parts]
         return replace(self, likelihood=likelihood, examples=examples, difficulties=difficulties)
@@ -93,7 +101,7 @@ def remembered(
     def take[T](kind: Callable[..., T], *place: int) -> T:
         return kind(*(arrays.pop(_name(f.name, *place)) for f in fields(kind)))  # type: ignore[arg-type]
 
-    power, error, batches = arrays.pop("state").tolist()
+    power, error, detail, batches = arrays.pop("state").tolist()
     known = Knowledge(
         layout,
         SubjectLikelihood(cells, [take(Surrogate, cell) for cell in simulated]),
@@ -102,6 +110,7 @@ def remembered(
         Population(arrays.pop("latent"), arrays.pop("log_density"), steps_of(layout)),
         power,
         error,
+        int(detail),
         name,
     )
     return known, arrays
@@ -113,7 +122,7 @@ def _name(*parts: object) -> str:
 
 def _to_arrays(known: Knowledge, findings: Arrays) -> Arrays:
     arrays = findings | {"latent": known.wide.latent, "log_density": known.wide.log_density}
-    arrays["state"] = [known.power, known.error, len(known.examples)]
+    arrays["state"] = [known.power, known.error, known.detail, len(known.examples)]
     for cell, surrogate in enumerate(known.likelihood.surrogates):
         arrays[_name("difficulty", cell)] = known.difficulties[cell]
         arrays |= {_name(name, cell): x for name, x in vars(surrogate).items()}

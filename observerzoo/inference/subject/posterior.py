@@ -88,23 +88,23 @@ def focus(
     prior: Mixture,
     tolerance: float,
     settings: Settings,
-    surprises: Array | None = None,
+    draws: Array | None = None,
 ) -> Subject:
     """Make the surrogate accurate under a prior that the group has informed.
 
-    `surprises` are link-scale points [point, value] at which a check found it wrong.
+    `draws` are link-scale points [point, value] of a posterior across which it failed a check.
     """
 
     def learn() -> tuple[Knowledge, Arrays]:
         better, rng = replace(known, error=0.0), generator("focus", known.key)
-        if surprises is not None:
-            parts = known.simulate(surprises, (2 * tolerance) ** 2, ("surprises", known.key))
-            better = better.learn(surprises, parts, settings, rng)
-        how = 2 * tolerance, 1.7 * tolerance, settings, ("focus", known.key)
+        if draws is not None:
+            parts = known.simulate(draws, (3 * tolerance) ** 2, ("draws", known.key))
+            better = better.finer().learn(draws, parts, settings, rng)
+        how = 1.35 * tolerance, 1.7 * tolerance, settings, ("focus", known.key)
         better = refine(better, prior.log_density, *how)
         return better, vars(under(better, prior).modes)
 
-    key = "focus", known.key, prior.means, prior.covariances, tolerance, surprises
+    key = "focus", known.key, prior.means, prior.covariances, tolerance, draws
     better, findings = remembered(known.likelihood.cells, key, learn)
     return Subject(better, prior, Mixture(**findings))
 

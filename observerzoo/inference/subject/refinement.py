@@ -56,23 +56,27 @@ def refine(
     the surrogate that it checks, so `noise` decides the error that is left.
     """
     rng = generator("refine", known.likelihood.cells[0].subject, stream)
-    half, failures = batch_size(known.simulated, settings) // 2, 0
+    failures = 0
     for turn in count():
+        half = known.detail * batch_size(known.simulated, settings) // 2
         wide, reached = _tempered(known, log_prior, power, rng)
         # The first round may have a new prior to settle under.
         wide = wide.follow(known.target(log_prior, reached, WIDE), rng, _MOVES * (1 if turn else 2))
         narrow = wide.follow(known.target(log_prior, reached), rng, _MOVES // 2, max(half, 128))
         link_values = known.layout.to_bounds(np.vstack([narrow.latent[:half], wide.latent[:half]]))
-        # Precision is wasted while the surrogate is far off.
-        rough = max(noise, known.error if reached == power else np.inf)
-        parts = known.simulate(link_values, rough**2, (stream, turn))
-        check = _weighed(Check.of(known.likelihood.simulated_part(link_values), [parts]))
+        # Precision is wasted while the surrogate is far off, and more points need less of it.
+        needed = noise * known.detail**0.5
+        allowed = max(needed, known.error if reached == power else np.inf)
+        parts = known.simulate(link_values, allowed**2, (stream, turn))
+        check = _weighed(Check.of(known.likelihood.simulated_part(link_values), [parts]), half)
+        import os; os.environ.get("OZV") == "2" and noise < 99 and print(f"  {known.likelihood.cells[0].subject} {stream[0]} {turn} d{known.detail} err {check.error:.2f} typ {check.typical_error:.2f} noise {allowed:.2f}", flush=True)
         known = replace(known, wide=wide, power=reached, error=check.typical_error)
+        passed = allowed == needed and check.error <= tolerance
+        failures += reached == power and not passed
+        if reached == power and not passed and failures % 3 == 0:
+            known = known.finer()
         known = known.learn(link_values, parts, settings, rng)
-        import os; os.environ.get('OZV')=='2' and print(f'  {known.likelihood.cells[0].subject} {stream[0]} {turn} power {reached:.3g} err {check.error:.2f} typ {check.typical_error:.2f} rough {rough:.2f}',flush=True)
-        if reached == power and rough == noise and check.error <= tolerance:
-            break
-        if (failures := failures + (reached == power)) == settings.rounds:
+        if (reached == power and passed) or failures == settings.rounds:
             break
     return known
 
@@ -93,8 +97,8 @@ def _tempered(
     return wide, goal
 
 
-def _weighed(check: Check) -> Check:
-    """With errors at the second half of the points, which are in the tails, counting less."""
-    weights = np.repeat([1, WIDE], len(check.residuals) // 2)
+def _weighed(check: Check, half: int) -> Check:
+    """With errors counting less after the first `half` of the points, as the rest are in the tails."""
+    weights = np.where(np.arange(len(check.residuals)) < half, 1, WIDE)
     centre = np.average(check.residuals, weights=weights**2)
     return Check(weights * (check.residuals - centre), weights * check.noise)

@@ -94,7 +94,7 @@ def verdicts(binary, fault, count=20):
         chosen, likelihood = rng.choice(points, 400), Faulty(known.likelihood.cells, ())
         exact = closed_form(side, trials, known.layout.from_link(chosen))
         vars(likelihood).update(exact=exact, fault=fault(rng))
-        wrong = replace(known, likelihood=likelihood, key=str(rng.random()))
+        wrong = replace(known, likelihood=likelihood, key=str(likelihood.fault))
         passed.append(pointwise(wrong, chosen, 0.25).check.passes(0.25))
     return sum(passed)
 

@@ -29,6 +29,7 @@ from observerzoo.inference.hierarchy.model import PYTENSOR, Hierarchy
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.posterior import Subject
 from observerzoo.likelihood.cells import Cell
+from observerzoo.likelihood.direct import LEAST_LAPSE
 from observerzoo.likelihood.op import log_likelihood
 from observerzoo.likelihood.surrogate import Surrogate, pack
 from observerzoo.models.parameters import level_off
@@ -154,6 +155,7 @@ class Density:
 
     surrogates: by subject. given: which values a user's own model gives.
     bounds: [(low, high, softness), value]. looseness: [value], the variance of those given.
+    deepest: how many nats one subject's likelihood could fall at a cliff.
     without: a subject whose responses are left out.
     """
 
@@ -162,6 +164,7 @@ class Density:
     sites: Sites
     bounds: Array
     looseness: Array
+    deepest: float
     without: int | None = None
 
     @classmethod
@@ -179,7 +182,8 @@ class Density:
         ]
         surrogates = [subject.known.likelihood.surrogates for subject in subjects]
         sites, loose = Sites.of(priors, modes), hierarchy.is_given * looseness
-        return cls(graph, surrogates, sites, hierarchy.bounds, loose, without)
+        deepest = -np.log(LEAST_LAPSE) * hierarchy.trials.table["subject"].value_counts().max()
+        return cls(graph, surrogates, sites, hierarchy.bounds, loose, deepest, without)
 
     @property
     def blocks(self) -> list[int]:

@@ -32,6 +32,12 @@ from observerzoo.likelihood.op import CompiledOp
 ABSENT = -1e30
 """The constant and the log weight of a site that only fills up a subject's column."""
 _LEAST_CURVATURE = 0.05
+_STEEPEST = 12.0
+"""The largest slope of a likelihood along any z that the sampler is told of.
+
+A cliff would otherwise fling it away. NUTS is exact with any field in place of the gradient, as it
+weighs points by the density itself; and the group's own slopes are left as they are.
+"""
 
 
 class Sites(NamedTuple):
@@ -182,7 +188,8 @@ def _pull_back(
     """Gradients by the mean, the covariance and z.
 
     With g the gradient by θ − M, y = L⁻¹g and w that by the log weight, the gradient by P + H is
-    −L⁻ᵀy (m − M)ᵀ − L⁻ᵀ (Φ(z yᵀ) + w I / 2) L⁻¹. Φ keeps the lower triangle and halves the diagonal.
+    −L⁻ᵀy (m − M)ᵀ − L⁻ᵀ (Φ(z yᵀ) + w I / 2) L⁻¹.
+    Φ keeps the lower triangle and halves the diagonal.
     """
     size, z = len(covariance), z.copy()
     by_mean, by_z = np.zeros(z.shape), np.zeros(z.shape)
@@ -192,13 +199,18 @@ def _pull_back(
     for site in range(len(points)):
         for subject in range(len(z)):
             inverse, w, own = inverses[site, subject], by_weights[site, subject], z[subject]
-            if w == 0:
+            if abs(w) < 1e-12:
                 continue
             for i in range(size):
                 gap[i] = points[site, subject, i] - mean[subject, i]
+            _times(inverse, by_points[site, subject], y)
+            slope = _STEEPEST * abs(w)
+            for i in range(size):
+                slope = max(slope, abs(y[i]))
             _times(precision, gap, g)
             for i in range(size):
-                direct = by_points[site, subject, i] + w * slopes[site, subject, i]
+                direct = by_points[site, subject, i] * (_STEEPEST * abs(w) / slope)
+                direct += w * slopes[site, subject, i]
                 by_mean[subject, i] += direct
                 g[i] = direct - w * g[i]
             _times(inverse, g, y)

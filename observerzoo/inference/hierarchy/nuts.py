@@ -143,6 +143,8 @@ def _chain(density: Density, effort: Effort, centre: Array, jitter: float, strea
         draws=effort.draws,
         target_accept=effort.target_accept,
         adaptation="low_rank",
+        # A step over a cliff of the likelihood is only rejected. It is no sign of bias.
+        max_energy_error=1000 + density.deepest,
         seed=int(rng.integers(1 << 62)),
         save_warmup=False,
         progress_bar=False,

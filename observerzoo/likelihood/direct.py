@@ -16,6 +16,8 @@ from observerzoo.likelihood.cells import Cell
 LEAST_DRAWS = 64
 MOST_DRAWS = 1 << 16
 """For one half of one trial at one point."""
+_LEAST_AT_A_POINT = 1 << 15
+"""Over all trials. So many cost little, and with few trials a rare response needs them."""
 LEAST_LAPSE = 1e-6
 """Keeps the logarithm finite where no draw gave the response."""
 
@@ -52,7 +54,9 @@ class Simulated:
         own = (self.noise**2).mean(0, dtype=float)
         # Trials that share draws err together.
         together = (np.mean(self.total_noise**2) + 1e-12) / (own.sum() + 1e-12)
-        return own * self.draws * together
+        # Halves also agree where neither gave the response, though one more draw would matter.
+        unseen = np.minimum(0.5 / (self.draws * self.with_lapse), 1) ** 2 * (self.probability == 0)
+        return (own * together + unseen.mean(0)) * self.draws
 
 
 def inputs_of(cell: Cell, link_values: Array) -> tuple[Array, Array]:
@@ -87,7 +91,8 @@ def allocate(difficulties: Sequence[Array], variance: float) -> list[Integers]:
     """
     roots = [np.sqrt(difficulty) for difficulty in difficulties]
     scale = sum(root.sum() for root in roots) / variance
-    wanted = [(scale * root).clip(LEAST_DRAWS, MOST_DRAWS) for root in roots]
+    least = max(LEAST_DRAWS, _LEAST_AT_A_POINT / (sum(map(len, roots)) or 1))
+    wanted = [(scale * root).clip(least, MOST_DRAWS) for root in roots]
     return [2 ** np.round(np.log2(draws)).astype(np.int64) for draws in wanted]
 
 

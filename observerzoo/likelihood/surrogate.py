@@ -27,6 +27,8 @@ from observerzoo.likelihood.regression import Basis, leading_directions
 from observerzoo.parallel.bulky import Bulky
 
 _CENTRES_PER_INPUT = 40
+_DEPTH = 25
+"""Nats below a typical point, past which a likelihood only has to be known to be low."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,14 +39,17 @@ class Examples:
     angles: NDArray[np.float16]  # [point, trial]
     total: Array  # [point]
     variance: Array  # [point], of `total`
+    expected: Array  # [point], by the surrogate of the time
 
     @classmethod
-    def of(cls, cell: Cell, link_values: Array, simulated: Simulated) -> Examples:
+    def of(cls, cell: Cell, link_values: Array, simulated: Simulated, earlier: Surrogate | None) -> Examples:
         share = (simulated.probability / np.float32(_ceiling(cell))).clip(0, 1)
         own = (simulated.noise**2).sum(1, dtype=float) + 1e-9
         variance = np.maximum(own, np.median(own)) * np.mean(simulated.total_noise**2) / own.mean()
         angles = np.arcsin(np.sqrt(share)).astype(np.float16)
-        return cls(link_values, angles, simulated.total, variance)
+        total = simulated.total
+        expected = SubjectLikelihood([cell], [earlier])(link_values) if earlier else total
+        return cls(link_values, angles, total, variance, expected)
 
     def __getitem__(self, points: Integers | slice) -> Examples:
         return Examples(*(field[points] for field in vars(self).values()))
@@ -127,7 +132,9 @@ def fit_surrogate(
     coefficients = basis.ridge.fit(components)[0]
     smooth = (basis.columns @ coefficients).astype(np.float32) @ loadings + mean
     probability = np.float32(ceiling) * np.sin(smooth.clip(0, np.pi / 2)) ** 2
-    missing = total - np.log(mix_in_lapse(probability, lapse, cell.guess)).sum(1, dtype=float)
+    fitted = np.log(mix_in_lapse(probability, lapse, cell.guess)).sum(1, dtype=float)
+    floor = np.median(batches[-1].total) - _DEPTH / power
+    missing = np.maximum(total, floor) - np.maximum(fitted, floor)
     remainder, level, lapse_slope, limit = _remainder(basis, missing, lapse, share)
 
     # The evaluation does not centre the features.
@@ -150,12 +157,14 @@ def fit_surrogate(
 
 def _weighed(batches: Sequence[Examples], power: float) -> tuple[Array, Singles, Array, Array]:
     """The points that are worth learning from, with their angles, totals and weights."""
-    link_values, angles, total, variance = (
+    link_values, angles, total, variance, expected = (
         np.concatenate([getattr(batch, name) for batch in batches])
-        for name in ("link_values", "angles", "total", "variance")
+        for name in ("link_values", "angles", "total", "variance", "expected")
     )
     # An error matters in proportion to the power, and less at points far below the best.
-    drop = (power * (np.median(batches[-1].total) - total) - 2).clip(0)
+    # A false peak matters however low it really is, or it would come back.
+    height = np.maximum(total, expected - _DEPTH / 3 / power)
+    drop = (power * (np.median(batches[-1].total) - height) - 2).clip(0)
     weights = 1 / np.sqrt(variance + (0.1**2 + (0.15 * drop) ** 2) / power**2)
     kept = drop < 60
     return link_values[kept], angles[kept].astype(np.float32), total[kept], weights[kept]

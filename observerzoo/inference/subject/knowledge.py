@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import zip_longest
 
 import numpy as np
 from dask.base import tokenize
@@ -69,8 +70,8 @@ class Knowledge:
         rng: np.random.Generator,
     ) -> Knowledge:
         """With the surrogates fitted again, to these simulations as well."""
-        pairs = zip(self.simulated, parts, strict=True)
-        batch = [Examples.of(cell, link_values, part) for cell, part in pairs]
+        triples = zip_longest(self.simulated, parts, self.likelihood.surrogates)
+        batch = [Examples.of(cell, link_values, *own) for cell, *own in triples]
         # Of an old batch, only the surprises are kept, lest a false optimum come back.
         residuals = Check.of(self.likelihood.simulated_part(link_values), [parts]).residuals
         order = np.argsort(-np.abs(residuals - np.median(residuals)))

@@ -270,15 +270,3 @@ def test_zeros_beyond_the_set_size_are_not_targets():
     with pytest.raises(InputError, match="Zeros fill the last places"):
         read_trials(table.fillna(0))
     assert "does not fit 'SetSize'" in warnings_of(sized.assign(SetSize=4))
-
-
-def test_studies_that_number_their_subjects_alike_are_not_pooled_in_silence():
-    def warnings(table, **options):
-        return [note for note in read_trials(table, **options).notes if "pooled" in note]
-
-    both = pd.concat([yes_no(0).assign(feature="tilt"), yes_no(1).assign(feature="colour")])
-    assert "--where feature=VALUE" in warnings(both)[0]
-    assert not warnings(both, where={"feature": "tilt"})
-    assert not warnings(both, columns={"condition": "feature"})
-    assert not warnings(both.rename(columns={"feature": "session"}))
-    assert not warnings(both.sort_values("trial"))

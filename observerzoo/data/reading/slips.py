@@ -63,9 +63,7 @@ def warn_of_pooling(rows: Rows) -> None:
         r"\s*,\s*", ",".join(rows.written.get(r, "") for r in ("subject", "condition"))
     )
     for name in rows.others:
-        if name not in parts and (
-            plain(name) in ("task", "experiment") or _joins_studies(rows, name)
-        ):
+        if plain(name) in ("task", "experiment") and name not in parts:
             values = as_labels(rows.others[name])
             labels = rows.cells.filter(["subject", "condition"]).apply(as_labels)
             if values.groupby([cells for _, cells in labels.items()]).nunique().max() > 1:
@@ -74,17 +72,6 @@ def warn_of_pooling(rows: Rows) -> None:
                     f"Choose with --where {name}=VALUE (in Python, where=).",
                     binding=False,
                 )
-
-
-def _joins_studies(rows: Rows, name: str) -> bool:
-    """Whether each of a column's values has one stretch of rows, in which the subjects restart."""
-    values, subjects = _codes(rows.others[[name]]), rows["subject"]
-    starts = np.flatnonzero(np.diff(values, prepend=-1))
-    return (
-        1 < len(starts) == values.max() + 1
-        and subjects.iloc[starts].nunique() == 1 < subjects.nunique()
-        and not _PART_OF_A_SESSION.search(plain(name))
-    )
 
 
 def _doubt_second_runs(rows: Rows) -> None:

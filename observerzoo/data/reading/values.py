@@ -31,6 +31,9 @@ type Mask = NDArray[np.bool_]
 type Part = tuple[Needs, Mask]
 type Array = NDArray[np.float64]
 
+# To suggest --missing 0 here would drop the first answer and misread all the others.
+_ADD_ONE = "The column seems to count from 0. If so, add 1 to all of it."
+
 
 def read_values(rows: Rows, parts: Callable[[], list[Part]]) -> dict[str, object]:
     """The needed columns and the response. `parts` gives the needs of the rows that are left."""
@@ -59,8 +62,10 @@ def _responses(rows: Rows, parts: Sequence[Part]) -> Array:
         nothing = (is_missing(cells) | holds(cells, rows.options.missing)) & np.isnan(found)
         remedy = f"Recode it, or if it means no response, pass {option('missing', 'VALUE')}."
         if isinstance(kind, Labels):
-            problem = f"is none of the model's responses, {listing(labels)}. {remedy}"
-            refuse(cells, np.isnan(found) & ~nothing, problem)
+            if (wrong := np.isnan(found) & ~nothing).any():
+                shifted = positions(pd.Series(parse_numbers(cells[~nothing]) + 1), labels)
+                remedy = remedy if np.isnan(shifted).any() else _ADD_ONE
+            refuse(cells, wrong, f"is none of the model's responses, {listing(labels)}. {remedy}")
             responses[among] = found
         else:
             responses[among] = as_numbers(cells.mask(nothing))
@@ -158,7 +163,11 @@ class _Reading:
                 problem = f"is outside the model's range of {low:g} to {high:g}. Check the unit."
             case Item(stem):
                 items = np.isfinite(self._numbers(stem))
-                wrong = ~(items & (values[:, None] == np.arange(items.shape[1]) + 1)).any(1)
+                wrong, wrong_from_0 = (
+                    ~(items & (values[:, None] == np.arange(items.shape[1]) + first)).any(1)
+                    for first in (1, 0)
+                )
+                remedy = remedy if (wrong_from_0 & given).any() else _ADD_ONE
                 problem = f"is not the number, from 1, of one of that trial's items in {stem}."
             case Labels(labels):
                 wrong = ~np.isin(values, parse_numbers(pd.Series(written_labels(kind))))

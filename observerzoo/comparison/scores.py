@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from observerzoo.arrays import Mask
+from observerzoo.arrays import Array, Mask
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.models.layout import Layout
@@ -199,15 +199,20 @@ def _score(result: Fit | MaximumLikelihood, name: str | None, origin: str) -> Sc
     return Scores(*known, [], totals, subjects)
 
 
-def _nearly_even(log_likelihood: xr.DataArray, flagged: Mask) -> Mask:
-    """Which flagged trials have no importance ratio above twice their mean.
+def _harmless(log_likelihood: xr.DataArray, pareto_k: Array, limit: float) -> Mask:
+    """Which trials have no good Pareto k, and yet importance ratios that are nearly even.
 
-    Pareto k sees a tail's shape but not its size, so it also flags ratios that hardly vary.
+    k sees a tail's shape but not its size, so it also flags ratios that hardly vary: none is above
+    twice their mean. Ratios that tie, as simulated proportions do, give no k at all. Those are
+    judged by their effective sample size, which must be over half of the draws.
     """
+    flagged = ~(pareto_k <= limit)
     ratios = np.exp(-log_likelihood[..., np.flatnonzero(flagged)].to_numpy())
-    even = np.zeros_like(flagged)
-    even[flagged] = ratios.max((0, 1)) < 2 * ratios.mean((0, 1))
-    return even
+    ratios /= ratios.mean((0, 1))
+    size = np.where(np.isnan(pareto_k[flagged]), (ratios**2).mean((0, 1)), ratios.max((0, 1)))
+    harmless = np.zeros_like(flagged)
+    harmless[flagged] = size < 2
+    return harmless
 
 
 def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
@@ -215,7 +220,7 @@ def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]
     draws = fit.trace["log_likelihood"].to_dataset()["response"]
     # Vehtari et al. (2024): fewer draws tolerate a smaller Pareto k.
     limit = min(1 - 1 / np.log10(draws.sizes["chain"] * draws.sizes["draw"]), 0.7)
-    pointwise["harmless"] = _nearly_even(draws, ~(pointwise["pareto_k"].to_numpy() <= limit))
+    pointwise["harmless"] = _harmless(draws, pointwise["pareto_k"].to_numpy(), limit)
     pointwise["subject"] = fit.trials.table["subject"].to_numpy()
     alone = fit.trace["subjects"].to_dataset()[["log_evidence", "log_evidence_se"]].to_dataframe()
     subjects = alone.set_axis(["subject_evidence", "subject_evidence_se"], axis=1)

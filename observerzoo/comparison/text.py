@@ -51,7 +51,7 @@ def notes(scores: Sequence[Scores], pareto_k: pd.DataFrame) -> Iterator[str]:
         counts = ", ".join(f"{count:,} in {model}" for model, count in doubtful.items() if count)
         yield (
             f"Trials of the {len(scores[0].trials):,} whose LOO value is in doubt "
-            f"(Pareto k above {pareto_k['limit'].min():.2f}): {counts}."
+            f"(Pareto k above {pareto_k['limit'].min():.2f}, or none and uneven weights): {counts}."
         )
     for one in scores:
         if "elpd_loso" in one.subjects and "elpd_loso" not in one.totals:

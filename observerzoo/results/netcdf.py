@@ -43,8 +43,11 @@ def write_tree(tree: xr.DataTree, path: Path) -> None:
         for node in tree.subtree
     }
     # HDF5 does not survive a full disk, so the file is built in memory.
-    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with (
+        tree.to_netcdf(engine="h5netcdf", encoding=encoding) as content,
+        replacing(path) as scratch,
+        scratch.open("wb") as file,
+    ):
         file.writelines([content, _ending(content)])
 
 

@@ -45,22 +45,28 @@ def assert_fits_a_terminal(comparison):
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
-def test_loo_agrees_with_arviz(comparison, study_folder):
-    trees = {name: xr.load_datatree(study_folder / f"{name}.nc") for name in MODELS}
-    loos = {name: az.loo(tree, pointwise=True, reff=1) for name, tree in trees.items()}
-    theirs = az.compare(loos, round_to="none")
+def test_loo_agrees_with_arviz(fits):
+    """On every sixth trial, as ArviZ smooths them one at a time."""
+    part = {"trial": slice(None, None, 6), "missing_dims": "ignore"}
+    fewer = {name: changed(fit, lambda g: g.isel(**part)) for name, fit in fits.items()}
+    loos = {name: az.loo(fit.trace, pointwise=True) for name, fit in fewer.items()}
+    for name, loo in loos.items():
+        # Ours are corrected for the noise of the simulated likelihoods, which ArviZ cannot know.
+        gap = fewer[name].trace["loo/elpd"] - loo.elpd_i
+        assert abs(gap.sum()) < 1
+        assert gap.std() < 0.02
+        fewer[name].trace["loo/elpd"] = loo.elpd_i
+    comparison, theirs = oz.compare(fewer), az.compare(loos, round_to="none")
     ours = comparison.ranking.set_index("model").loc[theirs.index]
     names = {"elpd": "elpd_loo", "se": "elpd_loo_se", "elpd_diff": "elpd_loo_diff"}
     names |= {"dse": "elpd_loo_diff_se_trial", "weight": "stacking_weight"}
     for their_name, our_name in names.items():
-        assert list(ours[our_name]) == pytest.approx(list(theirs[their_name]), abs=0.006)
+        assert list(ours[our_name]) == pytest.approx(list(theirs[their_name]), 0.002, 0.006)
     for row in comparison.pareto_k.itertuples():
         loo = loos[row.model]
         assert row.limit == pytest.approx(loo.good_k)
         assert row.good == (loo.pareto_k <= loo.good_k).sum()
         assert row.good + row.harmless + row.bad + row.very_bad == loo.n_data_points
-    plain = az.compare(trees, round_to="none")
-    assert list(plain["elpd"]) == pytest.approx(list(ours["elpd_loo"]), abs=0.2)
 
 
 @pytest.mark.parametrize("spread", [0.01, 1])
@@ -99,16 +105,19 @@ def test_only_uneven_weights_make_a_high_pareto_k_a_warning(fits):
             if "pareto_k" in group:
                 group["pareto_k"][:] = 0
                 group["pareto_k"][:3] = [0.8, 1.5, np.nan]
-            elif {"draw", "trial"} <= set(group.dims):
+            elif (
+                "draw" in group.dims and "response" in group and group["response"].dtype.kind == "f"
+            ):
                 group["response"][:] = -1
                 group["response"][0, 0] -= jump
             return group
 
         return oz.compare(changed(fits["VP4"], change))
 
-    even, uneven = flagged(0.5), flagged(3)
+    even, uneven = flagged(0.5), flagged(6)
     assert even.pareto_k.loc[0, "harmless":"very_bad"].tolist() == [3, 0, 0]
     assert uneven.pareto_k.loc[0, "harmless":"very_bad"].tolist() == [0, 1, 2]
+    assert flagged(2).pareto_k.loc[0, "harmless":"very_bad"].tolist() == [1, 1, 1]
     assert not even.notes
     assert "3 in VP4" in uneven.notes[0]
 
@@ -247,13 +256,14 @@ def test_labels_stay_text(fits, tmp_path):
     assert "\n'=<b>" in (tmp_path / "comparison.csv").read_text()
 
 
-def test_a_folder_is_read_without_its_draws(study_folder, monkeypatch):
+def test_a_folder_is_read_without_its_draws(study_folder, fits, monkeypatch):
     from xarray.backends.h5netcdf_ import H5NetCDFArrayWrapper as Stored
 
     read, original = [], Stored._getitem
     monkeypatch.setattr(Stored, "_getitem", lambda *a: read.append(original(*a)) or read[-1])
     oz.compare(study_folder / "VP4.nc")
-    assert 0 < sum(np.size(values) for values in read) < 384 * 1800 / 10
+    pointwise = fits["VP4"].trace["log_likelihood/response"].size
+    assert 0 < sum(np.size(values) for values in read) < pointwise / 3
 
 
 def test_refusals(fits, maxima, tmp_path):

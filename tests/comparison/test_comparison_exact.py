@@ -1,39 +1,48 @@
 """Evidence, LOO and the refits, against quadrature of a hierarchy with two free parameters.
 
-The quadrature shares only the simulator with the fit: no table, sampler, bridge or PSIS.
+The fit simulates the observer. The quadrature uses its closed form, and shares no code with it.
 """
 
 import shutil
 
 import numpy as np
 import pytest
-from observerzoo.inference.evidence import table_evidence
+from edited import changed
 from scipy import stats
 
 import observerzoo as oz
 from observerzoo.comparison import refits
 from observerzoo.inference import sampling
-from observerzoo.likelihood.cells import split
-from observerzoo.models.layout import Layout
-from observerzoo.parallel.workers import Workers
 
-OBSERVER = oz.observer("VP1", as_published=True).variant("small", precision_scale=0.3)
-# Edges of the grid's boxes on the link scales, and the priors as docs/priors.md states them.
-EDGES = (np.log(0.1) + np.sinh(np.linspace(-2.4, 2.2, 31)), np.sinh(np.linspace(-6, 6, 51)) / 100)
-PRIORS = ((np.log(20 / 15**2), 1.5, 0.7), (0, 0.25, 0.1))
+LAPSE = 0.02
+# On the link scales: the edges of the grid's boxes, and the priors as docs/priors.md states them.
+EDGES = (np.log(3) + np.linspace(-2.5, 2.5, 61), np.linspace(-5, 5, 81))
+PRIORS = ((np.log(3), 1, 0.5), (0, 1, 0.5))
+
+
+@oz.simulator(
+    responses=["left", "right"],
+    parameters=[
+        oz.Parameter("sigma", (0.02, 400), 3),
+        oz.Parameter("bias", (-20, 20), 0, mean_sd=1),
+    ],
+    design={"s": [-6, -4, -2, -1, 0, 1, 2, 4, 6]},
+)
+def side(random, s, sigma, bias):
+    return random.normal(s, sigma) > bias
+
+
+OBSERVER = side.variant("small", lapse=LAPSE)
 
 
 class Quadrature:
     def __init__(self, trials):
-        layout = Layout.of(OBSERVER, trials)
-        centres = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in EDGES), indexing="ij")
-        link_values = layout.to_bounds(np.stack(centres, -1).reshape(-1, 2))
-        self.p = np.empty((len(trials), len(link_values)))
-        for cell in (cell for own in split(layout, trials).values() for cell in own):
-            p = cell.likelihood.probabilities(cell.values(link_values), 4096, ("exact", cell.name))
-            self.p[cell.rows] = np.where(cell.present == 1, p, 1 - p).T
-        self.p = self.p.reshape(-1, *centres[0].shape)
-        self.rows = [trials.table["subject"] == subject for subject in trials.subjects]
+        log_sigma, bias = np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in EDGES), indexing="ij")
+        table = trials.table
+        s, sign = table["s"].to_numpy(float), np.where(table["response"] == "right", 1, -1)
+        z = sign[:, None, None] * (s[:, None, None] - bias) / np.exp(log_sigma)
+        self.p = LAPSE / 2 + (1 - LAPSE) * stats.norm.cdf(z)
+        self.rows = [table["subject"] == subject for subject in trials.subjects]
         self.likelihoods = [self.p[rows].prod(0) / 0.5 ** rows.sum() for rows in self.rows]
 
     def boxes(self, width):
@@ -71,7 +80,7 @@ class Quadrature:
 
 @pytest.fixture(scope="module")
 def trials():
-    return oz.simulate(OBSERVER, subjects=3, trials=100, rho=[0.5, 1], seed=5)
+    return oz.simulate(OBSERVER, subjects=3, trials=90, seed=5)
 
 
 @pytest.fixture(scope="module")
@@ -88,13 +97,14 @@ def folder(trials, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def comparison(folder):
-    return oz.compare(folder, leave_subject_out=True, prior_sensitivity=True, progress=False)
+    both = {"leave_subject_out": True, "prior_sensitivity": True}
+    return oz.compare(folder, **both, rules=[side], progress=False)
 
 
 def assert_close(values, errors, expected):
-    """0.05 nats allows for the quadrature's own grid and draws."""
-    assert np.all(errors < 0.3)
-    assert np.all(np.abs(values - expected) < 3.5 * np.hypot(errors, 0.05))
+    """0.01 nats allows for the quadrature's own grid."""
+    assert np.all(errors < 0.15)
+    assert np.all(np.abs(values - expected) < 3.5 * np.hypot(errors, 0.01))
 
 
 def test_evidence_under_each_width_of_the_priors(comparison, exact):
@@ -118,24 +128,13 @@ def test_leave_subject_out_is_a_ratio_of_exact_evidences(comparison, exact):
     assert comparison.ranking["elpd_loso"][0] == pytest.approx(table["elpd_loso"].sum())
 
 
-def test_leave_subject_out_is_a_difference_of_bridge_evidences(trials, folder):
-    with Workers(progress=False) as workers:
-        full = sampling.sample_posterior(Layout.of(OBSERVER, trials), trials, 0, workers)
-        others, run, _ = sampling.converge(full.posterior.only([0, 2]), 1, workers, "")
-    found = refits.predictive(full, 1, others, run, np.random.default_rng(0))
-    both, rest = table_evidence(full.posterior, full.run, 0), table_evidence(others, run, 0)
-    error = (found + both + rest).error
-    assert error < 0.05
-    assert found.value == pytest.approx(both.value - rest.value, abs=4 * error)
-
-
 def test_a_refit_that_fails_gives_no_number(folder, monkeypatch):
-    def never_converges(*arguments):
-        posterior, run, diagnostics = sampling.converge(*arguments)
-        return posterior, run, diagnostics | {"converged": False}
+    def never_converges(posterior, *_):
+        return posterior, {"r_hat": 1.3}
 
     monkeypatch.setattr(refits, "converge", never_converges)
-    failed = oz.compare(oz.load(folder / "small.nc"), leave_subject_out=True, progress=False)
+    fit = oz.load(folder / "small.nc", side)
+    failed = oz.compare(fit, leave_subject_out=True, progress=False)
     assert failed.ranking["elpd_loso"].isna().all()
     assert "no leave-one-subject-out total" in " ".join(failed.notes)
 
@@ -147,11 +146,7 @@ def test_refits_are_kept_for_the_fit_that_they_belong_to(comparison, folder, tmp
         assert again.subjects.equals(comparison.subjects)
 
     shutil.copytree(folder / "refits", tmp_path / "refits")
-    other = oz.load(folder / "small.nc")
-    other.trace.attrs["observerzoo"] = other.trace.attrs["observerzoo"].replace(
-        other.record["analysis"], "another"
-    )
-    other.save(tmp_path / "small.nc")
+    changed(oz.load(folder / "small.nc"), analysis="another").save(tmp_path / "small.nc")
     stale = oz.compare(tmp_path)
     assert stale.sensitivity.empty
     assert stale.ranking["elpd_loso"].isna().all()

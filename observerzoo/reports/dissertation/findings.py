@@ -60,7 +60,9 @@ def write_findings(
         drawn["overview"] = figures.overview(comparison, fits["VP10"])
     for name, figure in drawn.items():
         style.save(figure, folder / f"{name}.png")
-    diagnostics = pd.DataFrame([{"model": name, **fit.diagnostics} for name, fit in fits.items()])
+    diagnostics = pd.DataFrame(
+        [{"model": name, "trusted": fit.trusted, **fit.diagnostics} for name, fit in fits.items()]
+    )
     tables = {
         "behaviour": published.behaviour(trials),
         "goodness": goodness,

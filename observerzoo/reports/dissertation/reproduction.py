@@ -1,8 +1,8 @@
 """The study of Bhardwaj (2013), from the trials to its figures and what it lacked."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -28,9 +28,26 @@ def reproduce(
     cores: int | None = None,
     progress: bool = True,
 ) -> Path:
-    """Fit the 20 models both ways into `out`, and return the path of `summary/README.md` there.
+    """Fit the dissertation's 20 models both ways, as published, and redo its tables and figures.
 
-    Without `data`, the published file is downloaded. Run again, it keeps the finished fits.
+    Parameters
+    ----------
+    data
+        The experiment's file. By default it is taken from `OBSERVERZOO_DATA`, or downloaded.
+    out
+        The folder for the fits, `report.html`, `chapter-4/` and `summary/`. Fits that it already
+        holds are kept.
+    overwrite, scheduler, cores, progress
+        As for `fit`.
+
+    Returns
+    -------
+    Path
+        Of `summary/README.md`, which sets each published number beside ours.
+
+    Examples
+    --------
+    >>> reproduce(out="dissertation").read_text("utf-8")  # doctest: +SKIP
     """
     path, folder = Path(data) if data else download.fetch_dissertation_data(), Path(out)
     trials = read_trials(path, sigma_s=SIGMA_S)
@@ -47,14 +64,23 @@ def reproduce(
         credit = f"{caveat} The published one is from {download.CREDIT}"
     say = Workers(cores=cores, progress=progress).say
     say(credit)
-    options: dict[str, Any] = {"cores": cores, "progress": progress}
-    fitting: dict[str, Any] = {"out": folder, "overwrite": overwrite, "scheduler": scheduler}
-    fitting["as_published"] = True
-    maxima = fit_all(trials, "all", method="mle", seed=0, **fitting, **options)
-    fits = fit_all(trials, "all", method="nuts", seed=0, **fitting, **options)
-    report(folder, title="Bhardwaj (2013), reproduced", credit=credit, **options)
+    fit = partial(
+        fit_all,
+        trials,
+        as_published=True,
+        out=folder,
+        overwrite=overwrite,
+        scheduler=scheduler,
+        cores=cores,
+        progress=progress,
+    )
+    maxima, fits, summary = fit(method="mle"), fit(method="nuts"), folder / "summary"
     say("Drawing the dissertation's figures ...")
-    summary = folder / "summary"
     goodness = write_chapter_4(maxima, folder / "chapter-4", summary)
     texts = {"credit": credit, "caveat": caveat, "ideal": write_ideal_observer_figures(summary)}
-    return write_findings(summary, fits, maxima, compare(fits, maxima), goodness, **texts)
+    readme = write_findings(summary, fits, maxima, compare(fits, maxima), goodness, **texts)
+    # They take gigabytes, and each of the report's processes loads its own.
+    del fits, maxima
+    title = "Bhardwaj (2013), reproduced"
+    report(folder, title=title, credit=credit, cores=cores, progress=progress)
+    return readme

@@ -1,5 +1,6 @@
 """Figures that tell whether a fit can be trusted. ArviZ draws those that it has."""
 
+import warnings
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -26,15 +27,14 @@ def traces(fit: Fit) -> Figure:
 
 
 def ranks(fit: Fit) -> Figure:
-    """Each chain's rank distribution less the uniform one; mixed chains stay within the band."""
+    """Each chain's rank distribution less the uniform one; dots mark where chains disagree."""
     visuals = {"ecdf_lines": {"width": 0.8}, "remove_axis": False}
-    # The band holds for independent draws, so keep no more than the effective number.
+    # Draws beyond the effective number add nothing to the test, and take long to draw.
     sizes = fit.draws.sizes
     effective = np.fmin(fit.diagnostics["ess_bulk"], fit.diagnostics["ess_tail"]) / sizes["chain"]
     step = int(np.ceil(sizes["draw"] / np.clip(np.nan_to_num(effective), 50, 200)))
-    options = {"method": "envelope", "envelope_prob": 0.99, "thin": False}
     thinned = {"draw": slice(None, None, step)}
-    figure = _by_variable(fit, arviz_plots.plot_rank, visuals, coords=thinned, **options)
+    figure = _by_variable(fit, arviz_plots.plot_rank, visuals, coords=thinned, envelope_prob=0.99)
     figure.supxlabel("fractional rank (a colour for each chain)", fontsize="medium")
     figure.supylabel("ECDF − uniform", fontsize="medium")
     return figure
@@ -54,7 +54,10 @@ def _by_variable(
     collection = _collection(posterior, axes, "panel", range(len(axes)), **aesthetics)
     tree = xr.DataTree.from_dict({"posterior": posterior, "sample_stats": fit.sampler_statistics})
     visuals |= {"title": False, "xlabel": False}
-    plot(tree, plot_collection=collection, backend="matplotlib", visuals=visuals, **options)
+    with warnings.catch_warnings():
+        # The fit has its own verdict on that, from all of its draws.
+        warnings.filterwarnings("ignore", "At least one parameter has an ESS below")
+        plot(tree, plot_collection=collection, backend="matplotlib", visuals=visuals, **options)
     for one, variable in zip(axes, variables, strict=True):
         one.set_title(variable_title(variable), fontsize="small")
         one.tick_params(labelsize="small")

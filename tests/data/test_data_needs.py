@@ -143,6 +143,7 @@ DEGREES = Needs(Circle(360), ("target",))
         (TASKS.drop(columns="task"), JOINT, {}, "--task NAME"),
         (np.degrees(ANGLES), REPORT, {}, "row 1.*--angles degrees"),
         (np.degrees(ANGLES) / 2, REPORT, {"angles": "degrees"}, "--angles 0-180"),
+        (np.degrees(ANGLES) / 4, REPORT, {"angles": "0-180"}, "only half of it"),
         (ANGLES, REPORT, {"angles": "degrees"}, "--angles radians"),
         (ANGLES, DEGREES, {}, "look like radians"),
         (ANGLES, DEGREES, {"angles": "radians"}, "does not say which"),
@@ -152,7 +153,7 @@ DEGREES = Needs(Circle(360), ("target",))
         (pd.concat([ANGLES, ANGLES]), REPORT, {}, "saved twice"),
         (ANGLES, [REPORT, DEGREES], {}, "different circles"),
     ],
-    ids=range(24),
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_refusals(table, needs, options, message):
     with pytest.raises(InputError, match=message):

@@ -77,4 +77,7 @@ def scale_doubts(angles: NDArray[np.float64], period: float) -> Iterator[str]:
         ends = (place < 0.1).sum(), (place > 0.9).sum()
         if place.min() > -0.01 and place.max() < 1.01 and min(ends) >= 3 and sum(ends) >= 12:
             scale = "0-180" if period > 8 * np.pi else "0-pi"
-            yield f"{seen} They look like orientations: pass {option('angles', scale)}."
+            if np.isclose(full_turn(scale), period):
+                yield f"{seen} They fill only half of it. Give angles, not their sizes."
+            else:
+                yield f"{seen} They look like orientations: pass {option('angles', scale)}."

@@ -160,6 +160,13 @@ def test_refusals(table, needs, options, message):
         read_trials(table, needs=needs, **options)
 
 
+def test_one_column_is_not_taken_in_silence_for_a_whole_display():
+    needs = oz.observer("change_VP").needs
+    table = pd.DataFrame({"second": [0, 0.5, -1], "set_size": [2, 4, 8], "response": [0, 1, 1]})
+    assert "one item of second" in " ".join(read_trials(table, needs=needs).notes)
+    assert "Warning" not in " ".join(read_trials(table.assign(set_size=1), needs=needs).notes)
+
+
 def test_non_targets_padded_with_zeros():
     table = ANGLES.assign(set_size=ANGLES.count(axis=1) - 1)
     padded, clean = (read_trials(t, needs=REPORT) for t in (table.fillna(0), ANGLES))

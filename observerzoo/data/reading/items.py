@@ -52,10 +52,24 @@ def read_items(
     return items[:, : np.flatnonzero(np.isfinite(items).any(0)).max(initial=0) + 1]
 
 
+def warn_of_one_item(rows: Rows, role: str) -> None:
+    """A model that reads no set size counts the items, so it takes a single column for one."""
+    for sizes in _unread_sizes(rows):
+        if (parse_numbers(sizes) > 1).any():
+            rows.doubt(
+                f"The model gets one item of {role} on each trial, and does not read "
+                f"{quoted(sizes.name)}. If it needs them all, give {role}1, {role}2, …",
+                binding=False,
+            )
+
+
+def _unread_sizes(rows: Rows) -> list[pd.Series]:
+    return [rows.others[name] for name in rows.others if plain(name) == "setsize"]
+
+
 def _hold_to_set_size(rows: Rows, role: str, items: NDArray[np.float64]) -> None:
     """Empty the places beyond a stated set size, if one value fills them all, as MATLAB's 0 may."""
-    stated = [rows.others[name] for name in rows.others if plain(name) == "setsize"]
-    if not (stated := [rows["set_size"]] if "set_size" in rows.written else stated):
+    if not (stated := [rows["set_size"]] if "set_size" in rows.written else _unread_sizes(rows)):
         _doubt_zeros(rows, role, items)
         return
     count = parse_numbers(stated[0]) - role.startswith("nontarget")

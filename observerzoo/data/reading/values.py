@@ -21,7 +21,7 @@ from observerzoo.data.messages import column_option, listing, option, quoted, re
 from observerzoo.data.needs import Needs
 from observerzoo.data.reading.angles import TURNS, full_turn, likely_scale, scale_doubts, wrapped
 from observerzoo.data.reading.answers import note_coding, yes_or_no
-from observerzoo.data.reading.items import holds_lists, read_items
+from observerzoo.data.reading.items import holds_lists, read_items, warn_of_one_item
 from observerzoo.data.reading.rows import Rows, keep_trials
 from observerzoo.data.responses import Circle, Interval, Item, Labels, Responses
 from observerzoo.data.trials import one_column, written_labels
@@ -200,6 +200,8 @@ class _Reading:
         if kind.origin is None:
             return values
         values = wrapped(values, kind.period)
+        if name != "response" and values.ndim == 1:
+            warn_of_one_item(rows, name)
         if doubt := next(self._origin_doubts(name, kind, values[among]), None):
             rows.doubt(doubt, binding=self.answered)
         return values

@@ -1,7 +1,7 @@
 """The `models` command."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,6 +9,10 @@ from observerzoo.cli.options import read
 from observerzoo.cli.reading import with_reading_options
 from observerzoo.cli.selection import Selection, with_selection_options
 from observerzoo.errors import InputError
+
+if TYPE_CHECKING:
+    from observerzoo.likelihood.checker import Check
+    from observerzoo.models.observer import Observer
 
 
 @with_reading_options
@@ -52,15 +56,23 @@ def models(
     else:
         typer.echo(listing_by_family(FAMILIES) if selection == Selection() else listing(chosen))
     if check:
-        from observerzoo.likelihood.checker import check_simulator
-        from observerzoo.studies.rule_checker import check_rule
-
-        checks = [
-            check_simulator(one, read(like, reading, [one], require_response=False))
-            if like and one.needs
-            else check_rule(one, sigma_s=sigma_s)
-            for one in {observer.rule: observer for observer in chosen}.values()
-        ]
+        by_rule = {observer.rule: observer for observer in chosen}.values()
+        checks = [_checked(observer, like, reading, sigma_s) for observer in by_rule]
         typer.echo("\n" + "\n".join(map(repr, checks)))
         if not all(checks):
             raise InputError("A model has the problems listed above.")
+
+
+def _checked(
+    observer: Observer, like: str | None, reading: dict[str, Any], sigma_s: float
+) -> Check:
+    from observerzoo.likelihood.checker import Check, check_simulator
+    from observerzoo.studies.rule_checker import check_rule
+
+    if not (like and observer.needs):
+        return check_rule(observer, sigma_s=sigma_s)
+    try:
+        trials = read(like, reading, [observer], require_response=False)
+    except InputError as error:
+        return Check(observer.name, [str(error)], [], {})
+    return check_simulator(observer, trials)

@@ -1,5 +1,6 @@
 """Split a study into cells: one subject's trials that share the same parameter values."""
 
+import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,10 +15,11 @@ from observerzoo.data.responses import Circle, Interval, Item
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
 from observerzoo.likelihood.exact import ClosedForm
-from observerzoo.likelihood.programs import Columns, Task, tasks_of
+from observerzoo.likelihood.programs import Columns, Task, tasks_of, without_effect
 from observerzoo.models.layout import Layout
 from observerzoo.models.outcomes import TOLERANCE, is_density
 from observerzoo.models.parameters import Parameter
+from observerzoo.models.records import is_built_in
 from observerzoo.models.settings import Place
 from observerzoo.models.simulator import definition
 
@@ -256,6 +258,7 @@ def split(layout: Layout, trials: Trials, responding: bool = False) -> dict[str,
     layout.require_fit_to(trials)
     cells: dict[str, list[Cell]] = {subject: [] for subject in trials.subjects}
     responses = np.zeros(len(trials)) if responding else np.nan_to_num(trials.responses)
+    acting = {"lapse"}
     for task, rows in tasks_of(layout, trials):
         columns = task.columns(trials, rows)
         if is_density(task.responses) and not responding:
@@ -263,6 +266,7 @@ def split(layout: Layout, trials: Trials, responding: bool = False) -> dict[str,
         first, display = distinct(columns)
         columns = {name: values[first] for name, values in columns.items()}
         program = task.compile(columns)
+        acting |= task.parameters.keys() - program.unused
         varying = [layout.parameters[name].by for name in (*task.parameters, "lapse")]
         names = list(dict.fromkeys(["subject", "condition", *filter(None, varying)]))
         keys = pd.DataFrame({name: trials.labels(name)[rows] for name in names})
@@ -276,6 +280,9 @@ def split(layout: Layout, trials: Trials, responding: bool = False) -> dict[str,
             cells[cell.subject].append(cell)
     for name in layout.summed:
         _require_one_cell_each(name, [cell for own in cells.values() for cell in own])
+    if not (responding or is_built_in(layout.observer.rule)):
+        for name in (name for name in layout.estimated if name not in acting):
+            warnings.warn(without_effect(layout, name), stacklevel=2)
     return cells
 
 

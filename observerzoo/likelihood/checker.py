@@ -13,13 +13,12 @@ from observerzoo.data.responses import Interval
 from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
 from observerzoo.errors import InputError
-from observerzoo.likelihood.programs import Columns, Task, tasks_of
+from observerzoo.likelihood.programs import Columns, Task, tasks_of, without_effect
 from observerzoo.models.designs import Where, default_design, trials_for
 from observerzoo.models.layout import Layout
 from observerzoo.models.observer import Observer
 from observerzoo.models.outcomes import is_density
 from observerzoo.models.parameter_table import typical_values
-from observerzoo.models.rule import Rule
 from observerzoo.models.simulator import definition
 from observerzoo.models.zoo import observer
 
@@ -95,11 +94,8 @@ def check_simulator(
         except InputError as error:
             findings.append((True, str(error)))
             acting |= task.parameters.keys()
-    for name in (x for x in layout.estimated if x not in (*acting, "lapse")):
-        owner = next((s for s in layout.simulators.values() if name in s.arguments), chosen.rule)
-        function = chosen.rule.function if isinstance(chosen.rule, Rule) else owner.function
-        text = f"{name} has no effect on any response. Use it, fix it or remove it."
-        findings.append((True, str(FunctionError(text, definition(function), owner.name))))
+    idle = [name for name in layout.estimated if name not in (*acting, "lapse")]
+    findings += [(True, without_effect(layout, name)) for name in idle]
     problems, cautions = ([t for s, t in dict.fromkeys(findings) if s == x] for x in (True, False))
     return Check(chosen.name, problems, cautions, methods)
 

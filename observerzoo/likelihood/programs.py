@@ -21,7 +21,7 @@ from observerzoo.models.layout import Layout
 from observerzoo.models.parameters import Parameter
 from observerzoo.models.records import is_built_in
 from observerzoo.models.rule import Rule
-from observerzoo.models.simulator import Simulator, require_function
+from observerzoo.models.simulator import Simulator, definition, require_function
 from observerzoo.models.slopes import Slope
 
 type Array = NDArray[np.float64]
@@ -148,6 +148,15 @@ def tasks_of(layout: Layout, trials: Trials) -> Iterator[tuple[Task, NDArray[np.
         for kind in np.unique(values, axis=0) if counts else values[:1]:
             own = constants | dict(zip(counts, map(int, kind[1:]), strict=True))
             yield Task(layout, label, own), rows[(values == kind).all(1)]
+
+
+def without_effect(layout: Layout, name: str) -> str:
+    """What to say of a free parameter that changes nothing."""
+    rule = layout.observer.rule
+    owner = next((s for s in layout.simulators.values() if name in s.arguments), rule)
+    function = rule.function if isinstance(rule, Rule) else owner.function
+    text = f"{name} has no effect on any response. Use it, fix it or remove it."
+    return str(FunctionError(text, definition(function), owner.name))
 
 
 def _outcome(

@@ -101,6 +101,14 @@ def test_no_likelihood_comes_of_a_mistake(function):
         oz.log_likelihood(TABLE, declared(function), pd.DataFrame({"sigma": [0.5]}))
 
 
+def test_a_parameter_that_is_never_used_is_named_without_being_asked():
+    def unused(random, s, sigma):  # !
+        return random.normal(s, 3) > 0
+
+    with pytest.warns(UserWarning, match=f"{marked_line(unused)}: sigma has no effect"):
+        oz.log_likelihood(TABLE, declared(unused), pd.DataFrame({"sigma": [1]}))
+
+
 def test_a_rare_response_out_of_range_is_not_taken_for_another():
     @oz.simulator(responses=[0, 1], parameters=[SIGMA])
     def rare(random, s, sigma):

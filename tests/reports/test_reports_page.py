@@ -89,7 +89,7 @@ def test_the_posterior_table_agrees_with_arviz(folder):
 
     table = pd.read_csv(folder / "report/posterior.csv")
     ours = table.query("model == 'VP4' and level == 'subject' and parameter == 'prior_present'")
-    theirs = az.summary(oz.load(folder / "VP4.nc").trace, "prior_present", round_to="none")
+    theirs = az.summary(oz.load(folder / "VP4.nc").draws, "prior_present", round_to="none")
     columns = ["mean", "r_hat", "ess_bulk"]
     np.testing.assert_allclose(ours[columns], theirs[columns].astype(float), rtol=1e-6)
 

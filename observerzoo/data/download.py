@@ -24,6 +24,10 @@ def fetch_dissertation_data() -> Path:
     """The file in the folder OBSERVERZOO_DATA if that is set, or else a cached download.
 
     Read it with `sigma_s=15`, and give `CREDIT` with any result.
+
+    Examples
+    --------
+    >>> trials = oz.read_trials(oz.fetch_dissertation_data(), sigma_s=15)  # doctest: +SKIP
     """
     by_hand = f"Save {URL} in a folder, and set OBSERVERZOO_DATA to that folder."
     if folder := os.environ.get("OBSERVERZOO_DATA"):

@@ -28,9 +28,23 @@ def make_design(
 ) -> Trials:
     """Displays without responses: `trials` for each subject and condition, half with a target.
 
-    `rho` and `sigma_s` are each one value, or one for each condition. Several set sizes are mixed
-    evenly within a condition. A subject's displays do not depend on how many subjects follow.
-    With `task="mean_orientation"`, no display has a target.
+    Parameters
+    ----------
+    rho, sigma_s
+        The distractors' correlation, and their SD in degrees: one value, or one for each condition.
+    set_size
+        Several are mixed evenly within a condition.
+    n_targets
+        The number of targets in a display that has any.
+    seed
+        A subject's displays do not depend on how many subjects follow.
+    task
+        "search", or "mean_orientation", in which no display has a target.
+
+    Examples
+    --------
+    >>> make_design(subjects=2, trials=10, rho=(0, 1)).stimuli.shape
+    (40, 4)
     """
     if task != "search" and (task != "mean_orientation" or n_targets != 1):
         raise InputError("Displays are for search, or for mean_orientation, which has no targets.")

@@ -30,6 +30,11 @@ def make_schedule(
 
     Each condition is one session, of practice and then `blocks` test blocks, and the order of
     sessions is random. The first opens with a demo. `design` holds keywords of `make_design`.
+
+    Examples
+    --------
+    >>> make_schedule(subjects=1, rho=0, blocks=2).groupby("stage").size().to_dict()
+    {'demo': 10, 'practice': 50, 'test': 300}
     """
     require_count("blocks", blocks)
     require_count("block_trials", block_trials)

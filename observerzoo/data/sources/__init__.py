@@ -39,7 +39,7 @@ def load(
         _limit_rows(len(source))
         return {"DataFrame": _tidied(_from_frame(source))}, []
     with find_files(Path(source).expanduser()) as found:
-        tables, rows, idle = {}, 0, []
+        tables, rows, idle = dict[str, pd.DataFrame](), 0, []
         for name, path in found.files.items():
             shown = name if found.archived else str(path)
             own = _tables(path, shown, recognise)

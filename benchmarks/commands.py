@@ -50,7 +50,7 @@ def main_job():
     """VP9 on the real data. Empty caches include the compiled code."""
     with scratch("fit") as home:
         for state in ("empty", "warm"):
-            fit = ["fit", *real_data(), "--model", "VP9", "--out", home / state]
+            fit = ["fit", *real_data(), "--model", "VP9", "--as-published", "--out", home / state]
             yield timed(f"fit VP9, real data, {state} caches", fit, home, home / "compiled")
         for quick in (["--help"], ["models"], ["check", *real_data()]):
             yield timed(quick[0], quick, home)
@@ -85,7 +85,7 @@ def features():
 
 
 def _fits(data, out):
-    """Each job as a command and as Python. Maximum likelihood reuses the first job's tables."""
+    """Each job as a command and as Python. Maximum likelihood reuses the first job's search."""
     command = ["fit", data, "--model", "VP8", "--out", out]
     call = f"oz.fit(oz.read_trials({str(data)!r}), 'VP8', out={str(out)!r}"
     return {
@@ -128,7 +128,7 @@ def _others(data, out, subjects):
 def study(count=None):
     """The 20 models on the real data, from empty caches; or the first `count` of its four jobs."""
     with scratch("study") as home:
-        fit = ["fit", *real_data(), "--model", "all", "--out", home / "out"]
+        fit = ["fit", *real_data(), "--model", "all", "--as-published", "--out", home / "out"]
         jobs = {
             "220 maximum-likelihood fits": [*fit, "--method", "mle"],
             "20 hierarchical fits, after those": fit,

@@ -16,7 +16,7 @@ from pyvbmc import VBMC
 from scipy.special import expit, logit
 
 import observerzoo as oz
-from observerzoo.inference.mixture import Mixture
+from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import split
 from observerzoo.models.hierarchy import single_subject_prior
@@ -39,10 +39,11 @@ def inverse_binomial(repeats):
 
 
 def ours(method):
-    oz.fit(oz.simulate("VP9", subjects=1, trials=10), "VP9", method=method, progress=False)
+    options = {"method": method, "as_published": True, "progress": False}
+    oz.fit(oz.simulate("VP9", subjects=1, trials=10), "VP9", **options)
     with tempfile.TemporaryDirectory() as os.environ["OBSERVERZOO_CACHE"]:
         start = time.process_time()
-        result = oz.fit(usual.subject(), "VP9", method=method, progress=False)
+        result = oz.fit(usual.subject(), "VP9", **options)
         seconds = time.process_time() - start
     del os.environ["OBSERVERZOO_CACHE"]
     return result, seconds
@@ -67,7 +68,7 @@ def maximum_likelihood():
     found = BADS(loss, PLAUSIBLE.mean(0), *HARD, *PLAUSIBLE, options=options).optimize()
     taken, link_values = time.process_time() - start, np.ravel(found["x"]).copy()
     link_values[5:7] = logit(link_values[5:7].clip(1e-7, 1 - 1e-7))
-    cells = split(Layout.of(oz.observer("VP9"), usual.subject()), usual.subject())["1"]
+    cells = split(Layout.of(oz.observer("VP9", as_published=True), usual.subject()), usual.subject())["1"]
     theirs = direct.log_likelihood(cells, link_values, 0.1, 0)[0]
     note = f"one start, {found['func_count']} evaluations; ours {best:.1f}, theirs {theirs:.1f}"
     yield usual.row(job, seconds, "PyBADS, PyIBS", taken, note)

@@ -21,6 +21,9 @@ PARTS = {
     "surfaces": "performance_surfaces.run",
     "detection": "signal_detection.run",
     "reading": "reading.run",
+    "inputs": "inputs.run",
+    "errors": "errors.run",
+    "biased": "awkward.biased",
     "scaling": "scaling.run",
 }
 LINE = "| {job} | {ours_seconds:.4g} | {peer} | {peer_seconds:.4g} | {ratio:.4g} | {note} |"

@@ -20,8 +20,8 @@ from typing import Any
 import pandas as pd
 
 import observerzoo as oz
-from observerzoo.inference.assembly import fit_hierarchy
-from observerzoo.models.layout import Layout
+from observerzoo.inference.fitting import Analysis
+from observerzoo.inference.settings import Settings
 from observerzoo.parallel.cluster import pack
 from observerzoo.parallel.workers import Serial
 
@@ -74,7 +74,7 @@ def _warm_up(models: list[str]) -> None:
     """Import and load the compiled code, which a worker does once in its life."""
     study = oz.simulate("VP4", subjects=1, trials=20, rho=0.5)
     for model in models:
-        fit_hierarchy(Layout.of(oz.observer(model), study), study, 0, Serial())
+        Analysis.of(oz.observer(model), study, "nuts", 0, Settings()).run(Serial())
 
 
 def _use_cache(folder: str) -> None:
@@ -118,13 +118,13 @@ class Weighing(Serial):
             start = time.process_time()
             result = function(*row)
             task = {"step": label.partition(": ")[2], "seconds": time.process_time() - start}
-            sent = len(pack((function, row), patches := []))
-            sent += sum(patch.coefficients.nbytes for patch in set(patches) - self.sent)
-            self.sent.update(patches)
+            sent = len(pack((function, row), bulky := []))
+            sent += sum(one.nbytes for one in set(bulky) - self.sent)
+            self.sent.update(bulky)
             sizes = {
                 "sent_mb": sent,
-                "returned_mb": len(pack(result, patches, extend=False)),
-                "read_on_cluster_mb": sum(patch.coefficients.nbytes for patch in patches),
+                "returned_mb": len(pack(result, bulky, extend=False)),
+                "read_on_cluster_mb": sum(one.nbytes for one in bulky),
             }
             self.tasks.append(task | {name: size / 1e6 for name, size in sizes.items()})
             return result
@@ -139,7 +139,7 @@ def task_sizes(subjects: int = 11, trials: int = 900, model: str = "VP9") -> pd.
         _warm_up([model])
         _use_cache(f"{folder}/cache")
         start = time.process_time()
-        fit_hierarchy(Layout.of(oz.observer(model), study), study, 0, workers)
+        Analysis.of(oz.observer(model), study, "nuts", 0, Settings()).run(workers)
         total = time.process_time() - start
     tasks = pd.DataFrame(workers.tasks)
     steps = tasks.groupby("step", sort=False)

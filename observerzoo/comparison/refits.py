@@ -5,7 +5,7 @@ from typing import Any
 
 from observerzoo.inference.bridging import Estimate
 from observerzoo.inference.hierarchy.model import built_in
-from observerzoo.inference.sampling import Sampled, converge, sample_posterior
+from observerzoo.inference.sampling import Sampled, sample_and_check, sample_posterior
 from observerzoo.inference.settings import Settings
 from observerzoo.parallel.workers import Workers
 from observerzoo.results import limits
@@ -21,10 +21,11 @@ def leave_subject_out(
     for subject, own in enumerate(full.pointwise):
         label = f"{name}, leaving out {subject + 1} of {len(full.pointwise)}"
         others = replace(full.posterior, without=subject)
-        others, diagnostics = converge(others, settings, ("without", subject, seed), workers, label)
+        stream = "without", subject, seed
+        again = sample_and_check(others, settings, stream, workers, label, full.pointwise)
         # The other subjects' corrections are the same with and without this one, and cancel.
-        estimate = evidence + -others.evidence(seed) + Estimate(*own.check.correction)
-        rows.append(_row(estimate, full.diagnostics, full.diagnostics | diagnostics))
+        estimate = evidence + -again.posterior.evidence(seed) + Estimate(*own.check.correction)
+        rows.append(_row(estimate, full.diagnostics, again.diagnostics))
     return rows
 
 

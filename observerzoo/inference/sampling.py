@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import count, repeat
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ _LOOSE = 0.02
 """While the group is sought, subjects stray from given values by this share of a prior variance."""
 _DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
-_MOST_RUNS = 8
+_MOST_RUNS = 10
 _POINTWISE_VALUES = 4_000_000, 16_000_000
 """How many pointwise log-likelihoods a result usually has, and at most."""
 
@@ -98,62 +98,93 @@ def sample_posterior(
 
 
 def sample_and_check(
-    posterior: Posterior, settings: Settings, stream: Hashable, workers: Workers, name: str
+    posterior: Posterior,
+    settings: Settings,
+    stream: Hashable,
+    workers: Workers,
+    name: str,
+    passed: Sequence[Pointwise] = (),
 ) -> Sampled:
-    """Converge and check; where a surrogate fails, refine it there and start again."""
-    tolerance, passed = settings.tolerance, dict[int, Pointwise]()
-    for refinements in count():
-        posterior, diagnostics = converge(posterior, settings, (stream, refinements), workers, name)
-        kept = _kept(posterior, settings)
-        points = flat(posterior.run.link_values[:, kept]).swapaxes(0, 1)
-        known = [subject.known for subject in posterior.subjects]
-        # A surrogate that has passed keeps its check, as its posterior is all but the same.
-        tolerances = [tolerance * (1.5 if i in passed else 1) for i in range(len(known))]
-        checked = workers.map(f"{name}: checking", pointwise, known, points, tolerances)
-        for i, own in passed.items():
-            checked[i] = replace(checked[i], total=own.total, check=own.check)
-        passed = {i: own for i, own in enumerate(checked) if own.check.passes(tolerance)}
-        failed = [i for i in range(len(known)) if i not in passed]
-        import os; os.environ.get("OZV") and print(name, [round(x.check.stated_error, 2) for x in checked], flush=True)
-        if not failed or refinements == settings.refinements:
-            break
-        subjects, priors = list(posterior.subjects), posterior.priors
-        tighter = tolerance * 0.8 ** (refinements + 1)
-        jobs = [(known[i], priors[i], tighter, settings, points[i, :: len(points[i]) // 400 or 1]) for i in failed]
-        refined = workers.map(f"{name}: refining", focus, *zip(*jobs, strict=True))
-        for i, subject in zip(failed, refined, strict=True):
-            subjects[i] = subject
-        posterior = replace(posterior, subjects=subjects)
-    error = float(np.max([own.check.stated_error for own in checked]))
-    diagnostics |= {"surrogate_error": error, "refinements": refinements}
-    return Sampled(posterior, kept, checked, diagnostics)
+    """Sample and check in turn, until the chains agree on surrogates that pass.
 
-
-def converge(
-    posterior: Posterior, settings: Settings, stream: Hashable, workers: Workers, name: str
-) -> tuple[Posterior, dict[str, Any]]:
-    """Start again with shorter steps after divergences, and go on while the chains disagree."""
-    earlier, effort = None, posterior.effort
+    The check comes first, as a chain that disagrees may have found a false peak. `passed` are the
+    subjects' checks from a posterior much like this one, where only the evidence is wanted.
+    """
+    tolerance, proven = settings.tolerance, dict(enumerate(passed))
+    refinements, earlier = 0, None
     for attempt in range(1, _MOST_RUNS + 1):
-        more = replace(effort, draws=earlier.positions.shape[1]) if earlier else effort
-        how = more, posterior.run, (stream, attempt), workers, f"{name}: sampling"
-        run = sample(posterior.density, *how)
-        run = earlier.followed_by(run) if earlier else run
-        posterior, diagnostics = replace(posterior, run=run, effort=effort), run.diagnostics()
-        import os; os.environ.get("OZV") and print(name, effort, run.positions.shape, diagnostics, run.statistics["n_steps"].mean(), [len(s.modes.weights) for s in posterior.subjects], flush=True)
-        higher = [x for x in _ACCEPTANCES if x > effort.target_accept and not settings.target_accept]
-        if diagnostics["converged"] or attempt == _MOST_RUNS:
+        posterior = _sampled(posterior, earlier, (stream, attempt), workers, name)
+        diagnostics, kept = posterior.run.diagnostics(), _kept(posterior, settings)
+        harder = _harder(posterior, diagnostics, settings) if attempt < _MOST_RUNS else None
+        points = flat(posterior.run.link_values[:, kept]).swapaxes(0, 1)
+
+        # What has passed needs only the precision of LOO, or until then that of a gross error.
+        slack = 4 if harder or passed else 1.5
+        limits = {i: tolerance * (slack if i in proven else 1) for i in range(len(points))}
+        limits.pop(posterior.without, None)  # type: ignore[arg-type]
+        jobs = [(posterior.subjects[i].known, points[i], limit) for i, limit in limits.items()]
+        found = workers.map(f"{name}: checking", pointwise, *zip(*jobs, strict=True))
+        checked = dict(zip(limits, found, strict=True))
+        for i, own in checked.items():
+            if i in proven and not own.check.fails(limits[i]):
+                checked[i] = replace(own, total=proven[i].total, check=proven[i].check)
+        proven = {i: own for i, own in checked.items() if own.check.passes(tolerance)}
+        import os; os.environ.get("OZV") and print(name, posterior.effort, posterior.run.positions.shape, diagnostics, posterior.run.statistics["n_steps"].mean(), [len(s.modes.weights) for s in posterior.subjects], [round(x.check.stated_error, 2) for x in checked.values()], flush=True)
+
+        if failed := {i: points[i] for i in checked if i not in proven}:
+            if refinements == settings.refinements or attempt == _MOST_RUNS:
+                break
+            refinements, earlier = refinements + 1, None
+            posterior = _refined(posterior, failed, 0.85**refinements, settings, workers, name)
+        elif harder is None:
             break
-        if diagnostics["divergences"] and higher:
+        elif harder == posterior.effort:
+            earlier = posterior.run
+        else:
             known = [subject.known for subject in posterior.subjects]
             subjects = workers.map(f"{name}: adapting", under, known, posterior.priors)
-            posterior = replace(posterior, subjects=subjects)
-            earlier, effort = None, replace(effort, target_accept=higher[0])
-        elif diagnostics["divergences"] or settings.draws or run.positions.shape[1] >= _MOST_DRAWS:
-            break
-        else:
-            earlier = run
-    return posterior, diagnostics
+            posterior, earlier = replace(posterior, subjects=subjects, effort=harder), None
+    error = float(np.max([own.check.stated_error for own in checked.values()]))
+    diagnostics |= {"surrogate_error": error, "refinements": refinements}
+    return Sampled(posterior, kept, list(checked.values()), diagnostics)
+
+
+def _sampled(
+    posterior: Posterior, earlier: Run | None, stream: Hashable, workers: Workers, name: str
+) -> Posterior:
+    """With new draws, which double the length of any `earlier` ones."""
+    effort = posterior.effort
+    effort = replace(effort, draws=earlier.positions.shape[1]) if earlier else effort
+    run = sample(posterior.density, effort, posterior.run, stream, workers, f"{name}: sampling")
+    return replace(posterior, run=earlier.followed_by(run) if earlier else run)
+
+
+def _harder(posterior: Posterior, diagnostics: dict[str, Any], settings: Settings) -> Effort | None:
+    """Shorter steps after divergences; the same effort again for chains that are too short; or
+    None, if they have converged or all that is left to try was set by the user."""
+    effort = posterior.effort
+    if diagnostics["divergences"]:
+        higher = [x for x in _ACCEPTANCES if x > effort.target_accept]
+        return replace(effort, target_accept=higher[0]) if higher and not settings.target_accept else None
+    is_short = not settings.draws and posterior.run.positions.shape[1] < _MOST_DRAWS
+    return effort if is_short and not diagnostics["converged"] else None
+
+
+def _refined(
+    posterior: Posterior,
+    failed: dict[int, Array],
+    share: float,
+    settings: Settings,
+    workers: Workers,
+    name: str,
+) -> Posterior:
+    """With these subjects' surrogates learnt at these draws, to this share of the tolerance."""
+    subjects, priors, tolerance = list(posterior.subjects), posterior.priors, share * settings.tolerance
+    jobs = [(subjects[i].known, priors[i], tolerance, settings, x) for i, x in failed.items()]
+    refined = workers.map(f"{name}: refining", focus, *zip(*jobs, strict=True))
+    for i, subject in zip(failed, refined, strict=True):
+        subjects[i] = subject
+    return replace(posterior, subjects=subjects)
 
 
 def _loose(hierarchy: Hierarchy) -> Array:

@@ -37,7 +37,7 @@ class Settings:
     points_per_input: int = 32
     batches: int = 5
     rounds: int = 8
-    refinements: int = 3
+    refinements: int = 4
 
     def __post_init__(self) -> None:
         for name, least in (("draws", 50), ("tune", 50), ("chains", 2)):
@@ -50,5 +50,5 @@ class Settings:
     @property
     def of_loop(self) -> tuple[float, ...]:
         """All that a subject's surrogates depend on."""
-        sizes = self.particles, self.points_per_input, self.batches, self.rounds, self.refinements
+        sizes = self.particles, self.points_per_input, self.batches, self.rounds
         return self.tolerance, *sizes

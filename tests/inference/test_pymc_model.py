@@ -59,7 +59,7 @@ def test_pymc_predicts_the_same_subjects_from_a_saved_trace(trials, fit):
     rates = said.reshape(3, -1).mean(1)
     assert rates == pytest.approx(trials.responses.reshape(3, -1).mean(1), abs=0.04)
     assert np.ptp(rates) > 0.2
-    again = pm.compute_log_likelihood(few["posterior"].to_dataset(), model=model, extend_inferencedata=False, **QUIET)
+    again = pm.compute_log_likelihood(few, model=model, extend_inferencedata=False, **QUIET)
     assert np.abs(again["response"] - few["log_likelihood"]["response"]).mean() < 0.03
 
 
@@ -77,7 +77,7 @@ def test_pymc_gets_a_smooth_log_likelihood_with_a_gradient(trials, fit):
     model, draw = oz.pymc_model(trials, side, progress=False), fit.draws.isel(chain=0, draw=7)
     total = pm.pytensorf.rewrite_pregrad(model.logp([model["response"]]))
     latent = model.rvs_to_values[model["latent"]]
-    value, slope = (x.eval({latent: draw["latent"].to_numpy()}, mode="FAST_COMPILE") for x in (total, pm.gradient(total, [latent])))
+    value, slope = (x.eval({latent: draw["latent"].to_numpy()}, mode="FAST_COMPILE") for x in (total, pm.pytensorf.gradient(total, [latent])))
 
     def exact(latent):
         sigma, bias, lapse = fit.layout.from_link(fit.layout.to_bounds(latent)).T[..., None]
@@ -126,7 +126,7 @@ def test_a_users_model_is_matched_by_label_and_equals_quadrature(trials, fit, tm
     assert means.to_numpy() == pytest.approx(softmax(joint, axis=1) @ grid, abs=0.08)
     evidence = (logsumexp(joint, axis=1) + np.log(0.01)).sum()
     assert own.record["log_evidence"] == pytest.approx(evidence, abs=0.12)
-    assert set(oz.compare([own, fit]).table["model"]) == {"side", "side-own"}
+    assert set(oz.compare([own, fit]).tables["ranking"]["model"]) == {"side", "side-own"}
     with pytest.raises(oz.InputError, match="different analysis"):
         oz.fit(trials, own_model(trials, spread=2.5), out=tmp_path, progress=False)
 

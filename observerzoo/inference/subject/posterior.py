@@ -28,7 +28,7 @@ _GAINS = 0.3, 0.06
 _PROPOSALS = 8192
 _MOST_ADAPTATIONS = 4
 _DRAWS = 2048
-_CHECKED = 128
+_CHECKED, _ATTEMPTS = 128, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
 
     def learn() -> tuple[Knowledge, Arrays]:
         known, rng = found, generator("alone", cells[0].subject, seed)
-        for attempt in range(settings.refinements + 1):
+        for attempt in range(_ATTEMPTS):
             stream = "alone", seed, attempt
             noise = 2.4 * tolerance * 0.7**attempt
             known = refine(known, prior.log_density, 1.5 * tolerance, noise, settings, stream)
@@ -98,8 +98,9 @@ def focus(
     def learn() -> tuple[Knowledge, Arrays]:
         better, rng = replace(known, error=0.0), generator("focus", known.key)
         if draws is not None:
-            parts = known.simulate(draws, (3 * tolerance) ** 2, ("draws", known.key))
-            better = better.finer().learn(draws, parts, settings, rng)
+            some = draws[:: len(draws) // (_DRAWS // 4) or 1]
+            parts = known.simulate(some, (3 * tolerance) ** 2, ("draws", known.key))
+            better = better.finer().learn(some, parts, settings, rng)
         how = 1.35 * tolerance, 1.7 * tolerance, settings, ("focus", known.key)
         better = refine(better, prior.log_density, *how)
         return better, vars(under(better, prior).modes)

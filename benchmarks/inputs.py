@@ -22,7 +22,9 @@ TRIALS = 2000
 def weighing(inputs):
     weights = oz.Parameter("weight", (-3, 3), 0, size=inputs - 1, mean_sd=1, condition_sd=0.5)
 
-    @oz.simulator(responses=["no", "yes"], parameters=[oz.Parameter("sigma", (0.05, 5), 1), weights])
+    @oz.simulator(
+        responses=["no", "yes"], parameters=[oz.Parameter("sigma", (0.05, 5), 1), weights]
+    )
     def weigh(random, s, sigma, weight):
         return np.sum(weight * np.tanh(random.normal(s, sigma))) > random.normal(0, 0.5)
 

@@ -68,7 +68,9 @@ def maximum_likelihood():
     found = BADS(loss, PLAUSIBLE.mean(0), *HARD, *PLAUSIBLE, options=options).optimize()
     taken, link_values = time.process_time() - start, np.ravel(found["x"]).copy()
     link_values[5:7] = logit(link_values[5:7].clip(1e-7, 1 - 1e-7))
-    cells = split(Layout.of(oz.observer("VP9", as_published=True), usual.subject()), usual.subject())["1"]
+    cells = split(
+        Layout.of(oz.observer("VP9", as_published=True), usual.subject()), usual.subject()
+    )["1"]
     theirs = direct.log_likelihood(cells, link_values, 0.1, 0)[0]
     note = f"one start, {found['func_count']} evaluations; ours {best:.1f}, theirs {theirs:.1f}"
     yield usual.row(job, seconds, "PyBADS, PyIBS", taken, note)

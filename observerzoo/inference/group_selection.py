@@ -7,7 +7,6 @@ exactly while the counts are few, and past that by thinning them without bias (F
 Clifford 2003), several times over so as to measure the error.
 """
 
-
 import numpy as np
 import pandas as pd
 from scipy import stats

@@ -74,7 +74,8 @@ def fit_hierarchy(
     reason = why_no_evidence(hierarchy)
     evidence = Estimate(np.nan, np.nan) if reason else sampled.evidence(seed)
     record = record | {
-        "diagnostics": sampled.diagnostics | {"target_accept": sampled.posterior.effort.target_accept},
+        "diagnostics": sampled.diagnostics
+        | {"target_accept": sampled.posterior.effort.target_accept},
         "log_evidence": evidence.value,
         "log_evidence_se": evidence.error,
         "elpd_loo_mcse": left_out.error,

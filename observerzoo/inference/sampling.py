@@ -129,7 +129,18 @@ def sample_and_check(
             if i in proven and not own.check.fails(limits[i]):
                 checked[i] = replace(own, total=proven[i].total, check=proven[i].check)
         proven = {i: own for i, own in checked.items() if own.check.passes(tolerance)}
-        import os; os.environ.get("OZV") and print(name, posterior.effort, posterior.run.positions.shape, diagnostics, posterior.run.statistics["n_steps"].mean(), [len(s.modes.weights) for s in posterior.subjects], [round(x.check.stated_error, 2) for x in checked.values()], flush=True)
+        import os
+
+        os.environ.get("OZV") and print(
+            name,
+            posterior.effort,
+            posterior.run.positions.shape,
+            diagnostics,
+            posterior.run.statistics["n_steps"].mean(),
+            [len(s.modes.weights) for s in posterior.subjects],
+            [round(x.check.stated_error, 2) for x in checked.values()],
+            flush=True,
+        )
 
         if failed := {i: points[i] for i in checked if i not in proven}:
             if refinements == settings.refinements or attempt == _MOST_RUNS:
@@ -165,7 +176,11 @@ def _harder(posterior: Posterior, diagnostics: dict[str, Any], settings: Setting
     effort = posterior.effort
     if diagnostics["divergences"]:
         higher = [x for x in _ACCEPTANCES if x > effort.target_accept]
-        return replace(effort, target_accept=higher[0]) if higher and not settings.target_accept else None
+        return (
+            replace(effort, target_accept=higher[0])
+            if higher and not settings.target_accept
+            else None
+        )
     is_short = not settings.draws and posterior.run.positions.shape[1] < _MOST_DRAWS
     return effort if is_short and not diagnostics["converged"] else None
 
@@ -179,7 +194,11 @@ def _refined(
     name: str,
 ) -> Posterior:
     """With these subjects' surrogates learnt at these draws, to this share of the tolerance."""
-    subjects, priors, tolerance = list(posterior.subjects), posterior.priors, share * settings.tolerance
+    subjects, priors, tolerance = (
+        list(posterior.subjects),
+        posterior.priors,
+        share * settings.tolerance,
+    )
     jobs = [(subjects[i].known, priors[i], tolerance, settings, x) for i, x in failed.items()]
     refined = workers.map(f"{name}: refining", focus, *zip(*jobs, strict=True))
     for i, subject in zip(failed, refined, strict=True):

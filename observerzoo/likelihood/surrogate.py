@@ -42,7 +42,9 @@ class Examples:
     expected: Array  # [point], by the surrogate of the time
 
     @classmethod
-    def of(cls, cell: Cell, link_values: Array, simulated: Simulated, earlier: Surrogate | None) -> Examples:
+    def of(
+        cls, cell: Cell, link_values: Array, simulated: Simulated, earlier: Surrogate | None
+    ) -> Examples:
         share = (simulated.probability / np.float32(_ceiling(cell))).clip(0, 1)
         own = (simulated.noise**2).sum(1, dtype=float) + 1e-9
         variance = np.maximum(own, np.median(own)) * np.mean(simulated.total_noise**2) / own.mean()

@@ -36,7 +36,9 @@ GRID = np.linspace(-7, 7, 1401)
 
 @pytest.fixture(scope="module")
 def trials():
-    design = pd.DataFrame({"subject": np.repeat([1, 2], 120), "s": np.tile(np.linspace(-1, 5, 120), 2)})
+    design = pd.DataFrame(
+        {"subject": np.repeat([1, 2], 120), "s": np.tile(np.linspace(-1, 5, 120), 2)}
+    )
     return oz.simulate(STRICT, pd.DataFrame({"subject": [1, 2], "shift": [1.2, 1.8]}), design)
 
 
@@ -49,7 +51,9 @@ def exact(trials):
     total, difference = GRID[:, None] + GRID, GRID[:, None] - GRID
     spreads = stats.gamma(4, scale=1 / 4).ppf((np.arange(40) + 0.5) / 40)
     prior = sum(
-        2 * stats.norm.pdf(total, 0, np.sqrt(16 + 2 * sd**2)) * stats.norm.pdf(difference, 0, sd * 2**0.5)
+        2
+        * stats.norm.pdf(total, 0, np.sqrt(16 + 2 * sd**2))
+        * stats.norm.pdf(difference, 0, sd * 2**0.5)
         for sd in spreads
     )
     return logs, np.log(prior / 40 * 0.01**2) + logs[:, :120].sum(1)[:, None] + logs[:, 120:].sum(1)
@@ -96,8 +100,12 @@ def test_sites_that_misjudge_the_modes_change_nothing(posterior, exact):
     subjects = [replace(subject, modes=wrong) for subject in posterior.subjects]
     density = Density.of(posterior.graph, posterior.hierarchy, subjects)
     run = sample(density, Effort(4, 300, 1500, 0.9), None, 0, Serial(), "")
-    assert (run.latent[..., 0, 0] > 0).mean() == pytest.approx(softmax(exact[1])[GRID > 0].sum(), abs=0.06)
-    found = bridge(density, run.positions, run.statistics["lp"], density.blocks, np.random.default_rng(0))
+    assert (run.latent[..., 0, 0] > 0).mean() == pytest.approx(
+        softmax(exact[1])[GRID > 0].sum(), abs=0.06
+    )
+    found = bridge(
+        density, run.positions, run.statistics["lp"], density.blocks, np.random.default_rng(0)
+    )
     assert found.value == pytest.approx(posterior.evidence(0).value, abs=0.15)
 
 
@@ -106,7 +114,11 @@ def test_joining_preserves_a_normal_integral_in_three_dimensions():
     rng = np.random.default_rng(0)
     root = rng.standard_normal((3, 3))
     prior = Mixture.normal(rng.standard_normal(3), root @ root.T + np.eye(3))
-    modes = Mixture(np.array([0.3, 0.7]), rng.standard_normal((2, 3)), np.array([0.7, 0.9])[:, None, None] * prior.covariances)
+    modes = Mixture(
+        np.array([0.3, 0.7]),
+        rng.standard_normal((2, 3)),
+        np.array([0.7, 0.9])[:, None, None] * prior.covariances,
+    )
     z = 1.6 * rng.standard_normal((40_000, 3))
     sites = [np.repeat(x, len(z), axis=1) for x in Sites.of([prior], [modes])]
     weights = _join(np.tile(prior.means, (len(z), 1)), prior.covariances[0], z, *sites)[1]

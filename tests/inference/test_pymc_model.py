@@ -28,7 +28,9 @@ def side(random, s, sigma, bias):
 @pytest.fixture(scope="module")
 def trials():
     truth = pd.DataFrame({"subject": list("abc"), "sigma": [1, 3, 6], "bias": [-3, 0, 3]})
-    design = pd.DataFrame({"subject": np.repeat(list("abc"), 80), "s": np.tile(np.linspace(-9, 9, 80), 3)})
+    design = pd.DataFrame(
+        {"subject": np.repeat(list("abc"), 80), "s": np.tile(np.linspace(-9, 9, 80), 3)}
+    )
     return oz.simulate(side, truth, design)
 
 
@@ -49,7 +51,9 @@ def test_fit_samples_the_density_of_the_model_that_users_get(trials, fit):
         return bare.logp(bare.free_RVs).eval(values, mode="FAST_COMPILE")
 
     theirs = log_prior(model, {rv.name: draw[rv.name].to_numpy() for rv in model.free_RVs})
-    assert log_prior(stacked.model, values | {"latent": draw["latent"].to_numpy()}) == pytest.approx(theirs)
+    assert log_prior(
+        stacked.model, values | {"latent": draw["latent"].to_numpy()}
+    ) == pytest.approx(theirs)
 
 
 def test_pymc_predicts_the_same_subjects_from_a_saved_trace(trials, fit):
@@ -77,7 +81,10 @@ def test_pymc_gets_a_smooth_log_likelihood_with_a_gradient(trials, fit):
     model, draw = oz.pymc_model(trials, side, progress=False), fit.draws.isel(chain=0, draw=7)
     total = pm.pytensorf.rewrite_pregrad(model.logp([model["response"]]))
     latent = model.rvs_to_values[model["latent"]]
-    value, slope = (x.eval({latent: draw["latent"].to_numpy()}, mode="FAST_COMPILE") for x in (total, pm.pytensorf.gradient(total, [latent])))
+    value, slope = (
+        x.eval({latent: draw["latent"].to_numpy()}, mode="FAST_COMPILE")
+        for x in (total, pm.pytensorf.gradient(total, [latent]))
+    )
 
     def exact(latent):
         sigma, bias, lapse = fit.layout.from_link(fit.layout.to_bounds(latent)).T[..., None]
@@ -86,14 +93,18 @@ def test_pymc_gets_a_smooth_log_likelihood_with_a_gradient(trials, fit):
 
     at, steps = draw["latent"].to_numpy(), 1e-4 * np.eye(9).reshape(9, 3, 3)
     assert value == pytest.approx(exact(at), abs=0.5)
-    assert slope == pytest.approx([(exact(at + h) - exact(at - h)) / 2e-4 for h in steps], abs=1, rel=0.1)
+    assert slope == pytest.approx(
+        [(exact(at + h) - exact(at - h)) / 2e-4 for h in steps], abs=1, rel=0.1
+    )
 
 
 def test_arviz_works_on_a_result_as_it_is_loaded(fit):
     trace = fit.trace
     assert trace["posterior"].sizes["draw"] == 500
     loo = az.loo(trace, pointwise=True)
-    assert loo.pareto_k.to_numpy() == pytest.approx(trace["loo"]["pareto_k"].to_numpy(), abs=1e-3, nan_ok=True)
+    assert loo.pareto_k.to_numpy() == pytest.approx(
+        trace["loo"]["pareto_k"].to_numpy(), abs=1e-3, nan_ok=True
+    )
     assert loo.elpd == pytest.approx(trace["loo"]["elpd"].sum(), abs=1)
     assert 0.4 < az.loo_pit(trace)["response"].mean() < 0.6
     expected = az.loo_expectations(trace)
@@ -103,7 +114,9 @@ def test_arviz_works_on_a_result_as_it_is_loaded(fit):
     assert trace["prior"]["bias_mu"].std() == pytest.approx(5, rel=0.15)
     few = trace.isel(draw=slice(25), missing_dims="ignore")
     plots = [az.plot_ppc_pava, az.plot_ppc_rootogram, az.plot_ppc_tstat]
-    assert all([plot(few).viz for plot in plots] + [az.plot_prior_posterior(few, var_names=["bias"]).viz])
+    assert all(
+        [plot(few).viz for plot in plots] + [az.plot_prior_posterior(few, var_names=["bias"]).viz]
+    )
     plt.close("all")
 
 
@@ -117,7 +130,11 @@ def own_model(trials, order="cab", spread=2.0):
 
 def test_a_users_model_is_matched_by_label_and_equals_quadrature(trials, fit, tmp_path):
     grid, sigma = np.linspace(-10, 10, 2001), np.array([1, 3, 6])[:, None]
-    z = (2 * trials.responses.reshape(3, -1) - 1) * (np.linspace(-9, 9, 80) - grid[:, None, None]) / sigma
+    z = (
+        (2 * trials.responses.reshape(3, -1) - 1)
+        * (np.linspace(-9, 9, 80) - grid[:, None, None])
+        / sigma
+    )
     joint = np.log(0.01 + 0.98 * stats.norm.cdf(z)).sum(2).T + stats.t.logpdf(grid, 4, 0, 2)
     oz.fit(trials, own_model(trials), out=tmp_path, progress=False)
     own = oz.load(tmp_path / "side-own.nc")
@@ -132,7 +149,9 @@ def test_a_users_model_is_matched_by_label_and_equals_quadrature(trials, fit, tm
 
 
 def test_a_model_is_known_by_its_expressions_and_numbers(trials):
-    hashes = [describe_model(hierarchy_of(own_model(trials, spread=x)))["model_hash"] for x in (2, 2, 3)]
+    hashes = [
+        describe_model(hierarchy_of(own_model(trials, spread=x)))["model_hash"] for x in (2, 2, 3)
+    ]
     assert hashes[0] == hashes[1] != hashes[2]
 
 

@@ -77,7 +77,9 @@ def test_surrogate_gradient_and_evidence_agree_with_the_closed_form(observer):
     logs += prior.log_density(latent) - proposal.log_density(latent)
     assert evidence.trusted and evidence.estimate.error < 0.15
     expected = np.logaddexp.reduce(logs) - np.log(len(logs))
-    assert evidence.estimate.value == pytest.approx(expected, abs=3 * evidence.estimate.error + 0.03)
+    assert evidence.estimate.value == pytest.approx(
+        expected, abs=3 * evidence.estimate.error + 0.03
+    )
 
 
 class Faulty(SubjectLikelihood):
@@ -141,4 +143,8 @@ def test_regression_finds_the_one_direction_of_twelve_that_bends():
     truth = np.tanh(x[:, :1] + x[:, 1:2]) + x.sum(1, keepdims=True) / 4
     noisy = truth + 0.1 * rng.standard_normal(truth.shape)
     basis = Basis.learn(x, noisy, np.ones(900), 200)
-    assert (basis.columns @ basis.ridge.fit(noisy)[0] - truth).std() < 0.1 < (truth - x @ np.linalg.lstsq(x, truth)[0]).std() / 2
+    assert (
+        (basis.columns @ basis.ridge.fit(noisy)[0] - truth).std()
+        < 0.1
+        < (truth - x @ np.linalg.lstsq(x, truth)[0]).std() / 2
+    )

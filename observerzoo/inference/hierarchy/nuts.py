@@ -172,7 +172,9 @@ def _expanded(
         covariance = covariance + point.covariance / len(positions)
 
     def named(draws: Sequence[Sequence[Array]]) -> dict[str, Array]:
-        return {name: np.array([[x[i] for x in draws]]) for i, name in enumerate(density.graph.names)}
+        return {
+            name: np.array([[x[i] for x in draws]]) for i, name in enumerate(density.graph.names)
+        }
 
     low, high, softness = density.bounds
     link_values = level_off(np.array(latent), low, high, softness)

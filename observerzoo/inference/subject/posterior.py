@@ -112,7 +112,9 @@ def focus(
 
 def under(known: Knowledge, prior: Mixture) -> Subject:
     """The posterior of the surrogate as it stands."""
-    latent = importance_sample(known, prior, generator("modes", known.key, prior.means.tobytes()))[0]
+    latent = importance_sample(known, prior, generator("modes", known.key, prior.means.tobytes()))[
+        0
+    ]
     return Subject(known, prior, Mixture.fit(latent, _GAINS[1]))
 
 

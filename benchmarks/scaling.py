@@ -129,7 +129,7 @@ class Weighing(Serial):
             self.tasks.append(task | {name: size / 1e6 for name, size in sizes.items()})
             return result
 
-        return list(map(weighed, *arguments))
+        return list(map(weighed, *arguments, strict=False))
 
 
 def task_sizes(subjects: int = 11, trials: int = 900, model: str = "VP9") -> pd.DataFrame:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
@@ -74,55 +73,7 @@ def _reinterpret(context: Any, value: Any) -> Any:
     return result(value), generate
 
 
-@intrinsic
-def call(context: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
-    """Call the C function at `address` with the data of three float32 arrays."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointers = [
-            context.make_array(kind)(context, builder, array).data
-            for kind, array in zip(signature.args[1:], arguments[1:], strict=True)
-        ]
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
-        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), pointers)
-
-    return types.void(address, first, second, third), generate
-
-
-@intrinsic
-def stash(context: Any, buffer: Any, value: Any) -> Any:
-    """Write a tuple of arrays, as pointers, into a byte buffer. The caller keeps them alive."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(buffer)(context, builder, arguments[0]).data
-        builder.store(arguments[1], builder.bitcast(data, arguments[1].type.as_pointer()), align=1)
-
-    return types.void(buffer, value), generate
-
-
-@intrinsic
-def unstash(context: Any, pointer: Any, kind: Any) -> Any:
-    """Read what `stash` wrote, given its numba type."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        layout = context.get_value_type(kind.instance_type)
-        return builder.load(builder.bitcast(arguments[0], layout.as_pointer()), align=1, typ=layout)
-
-    return kind.instance_type(pointer, kind), generate
-
-
 f32, i32 = np.float32, np.int32
-
-
-@inline
-def exp(x: Any) -> Any:
-    """A float32 exponential that vectorises, for |x| ≤ 87, with relative error under 2e-7 |x|."""
-    t = x * f32(1.4426950408889634)
-    whole = np.rint(t)
-    r = t - whole
-    p = f32(1.3276472e-3) * r + f32(9.6755413e-3)
-    p = (((p * r + f32(5.5507133e-2)) * r + f32(0.24022120)) * r + f32(0.69314697)) * r + f32(1)
-    return p * _reinterpret(i32((i32(whole) + 127) << 23))
 
 
 @inline

@@ -210,7 +210,7 @@ def _of_pymc_model(
     if not is_own(hierarchy):
         return Analysis.of(observer.variant(name), trials, "nuts", seed, settings)
     # As an observer's name, it is checked for use as a file's.
-    extra = {"name": observer.variant(name or f"{observer.name}-own").name}
+    extra: Record = {"name": observer.variant(name or f"{observer.name}-own").name}
     extra |= describe_model(hierarchy) | {"settings": asdict(settings)}
     record = describe_analysis(layout, trials, "nuts", seed, extra)
     return Analysis(layout, trials, settings, record, hierarchy)

@@ -53,7 +53,7 @@ def _simulated(known: Knowledge, link_values: Array, tolerance: float) -> Arrays
     variance = min(8, len(link_values) / 50) * tolerance**2
     surrogate, replicates = known.likelihood.simulated_part(link_values), list[list[Simulated]]()
     for turn in range(_MOST_REPLICATES):
-        replicates.append(known.simulate(link_values, variance, ("check", known.key, turn)))
+        replicates.append(known.simulate(link_values, variance, ("check", known.stream, turn)))
         check = Check.of(surrogate, replicates)
         if check.passes(tolerance) or check.fails(tolerance):
             break

@@ -129,18 +129,6 @@ def sample_and_check(
             if i in proven and not own.check.fails(limits[i]):
                 checked[i] = replace(own, total=proven[i].total, check=proven[i].check)
         proven = {i: own for i, own in checked.items() if own.check.passes(tolerance)}
-        import os
-
-        os.environ.get("OZV") and print(
-            name,
-            posterior.effort,
-            posterior.run.positions.shape,
-            diagnostics,
-            posterior.run.statistics["n_steps"].mean(),
-            [len(s.modes.weights) for s in posterior.subjects],
-            [round(x.check.stated_error, 2) for x in checked.values()],
-            flush=True,
-        )
 
         if failed := {i: points[i] for i in checked if i not in proven}:
             if refinements == settings.refinements or attempt == _MOST_RUNS:

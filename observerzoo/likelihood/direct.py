@@ -54,9 +54,7 @@ class Simulated:
         own = (self.noise**2).mean(0, dtype=float)
         # Trials that share draws err together.
         together = (np.mean(self.total_noise**2) + 1e-12) / (own.sum() + 1e-12)
-        # Halves also agree where neither gave the response, though one more draw would matter.
-        unseen = np.minimum(0.5 / (self.draws * self.with_lapse), 1) ** 2 * (self.probability == 0)
-        return (own * together + unseen.mean(0)) * self.draws
+        return own * self.draws * together
 
 
 def inputs_of(cell: Cell, link_values: Array) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ f32 = np.float32
 
 @inline
 def _feature(recipe: Array, inputs: Array) -> tuple[float, float]:
-    """A feature and its slope, from its recipe: which input, its kind, and a step's place and width."""
+    """A feature and its slope. A recipe is an input, a kind, and a step's place and width."""
     x, kind = inputs[int(recipe[0])], recipe[1]
     if kind == EXPONENTIAL:
         return math.exp(x), math.exp(x)

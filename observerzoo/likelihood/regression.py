@@ -76,7 +76,7 @@ class Basis:
     ridge: Ridge
 
     @classmethod
-    def learn(cls, features: Array, targets: Array, weights: Array, count: int) -> "Basis":
+    def learn(cls, features: Array, targets: Array, weights: Array, count: int) -> Basis:
         """Of a few with `count` centres, the basis that best explains targets [point, target]."""
         share = weights**2 / (weights**2).sum()
         centre = share @ features
@@ -91,7 +91,7 @@ class Basis:
             ridge = Ridge.on(radial, linear, weights)
             coefficients, losses = ridge.fit(targets)
             basis = cls(centre, metric, centres, np.hstack([radial, linear]), ridge)
-            tried.append((losses @ targets.std(0), basis))
+            tried.append((float(losses @ targets.std(0)), basis))
             if spread > _SPREADS[0] and tried[-1][0] > min(loss for loss, _ in tried):
                 break
             if spread == _SPREADS[0]:

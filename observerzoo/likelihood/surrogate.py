@@ -175,14 +175,14 @@ def _weighed(batches: Sequence[Examples], power: float) -> tuple[Array, Singles,
 def _remainder(
     basis: Basis, missing: Array, lapse: Array, share: Array
 ) -> tuple[Array, float, float, float]:
-    """Fit what the trials' sum misses: coefficients, level, slope by the lapse, and a soft limit."""
+    """What the trials' sum misses: coefficients, level, slope by the lapse, and a soft limit."""
     level, log_lapse = share @ missing, np.log(lapse + evaluation.SMALL_LAPSE)
     both = np.column_stack([missing - level, log_lapse - share @ log_lapse])
     left = both[:, 0] - basis.columns @ basis.ridge.fit(both[:, :1])[0][:, 0]
     slope = share @ (left * both[:, 1]) / (share @ both[:, 1] ** 2 + 1e-3)
     coefficients = basis.ridge.fit(both @ [[1], [-slope]])[0]
     coefficients[-1] -= slope * (share @ log_lapse)
-    return coefficients, level, slope, 1 + 6 * np.sqrt(share @ both[:, 0] ** 2)
+    return coefficients, float(level), float(slope), 1 + 6 * np.sqrt(share @ both[:, 0] ** 2)
 
 
 def _ceiling(cell: Cell) -> float:

@@ -157,4 +157,4 @@ class Serial(Workers):
         super().__init__(cores=1, progress=False)
 
     def map(self, label: str, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
-        return list(map(function, *arguments))
+        return list(map(function, *arguments, strict=False))

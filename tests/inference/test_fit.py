@@ -78,7 +78,7 @@ def test_a_subject_with_very_many_trials_gets_the_posterior_of_the_closed_form()
         p = np.diff(ndtr(np.sqrt(precision) * ([[-limit], [limit]] - shown)), axis=0)[0]
         return np.log(0.0005 + 0.999 * np.where(said, p, 1 - p)).sum()
 
-    exact = np.array(list(map(log_likelihood, *grid)))
+    exact = np.array(list(map(log_likelihood, *grid, strict=True)))
     mean, covariance = grid @ softmax(exact), np.cov(grid, aweights=softmax(exact), ddof=0)
     fit, sd = (
         oz.fit(trials, "EP1", as_published=True, progress=False),

@@ -143,7 +143,7 @@ def test_a_users_model_is_matched_by_label_and_equals_quadrature(trials, fit, tm
     assert means.to_numpy() == pytest.approx(softmax(joint, axis=1) @ grid, abs=0.08)
     evidence = (logsumexp(joint, axis=1) + np.log(0.01)).sum()
     assert own.record["log_evidence"] == pytest.approx(evidence, abs=0.12)
-    assert set(oz.compare([own, fit]).tables["ranking"]["model"]) == {"side", "side-own"}
+    assert set(oz.compare([own, fit]).ranking["model"]) == {"side", "side-own"}
     with pytest.raises(oz.InputError, match="different analysis"):
         oz.fit(trials, own_model(trials, spread=2.5), out=tmp_path, progress=False)
 

@@ -181,7 +181,7 @@ class Density:
             x.prior if i == without else x.modes for i, x in enumerate(subjects)
         ]
         surrogates = [subject.known.likelihood.surrogates for subject in subjects]
-        sites, loose = Sites.of(priors, modes), hierarchy.is_given * looseness
+        sites, loose = Sites.of(priors, modes), np.where(hierarchy.is_given, looseness, 0.0)
         deepest = -np.log(LEAST_LAPSE) * hierarchy.trials.table["subject"].value_counts().max()
         return cls(graph, surrogates, sites, hierarchy.bounds, loose, deepest, without)
 

@@ -80,7 +80,7 @@ def read_given(
     observer: Observer, values: Mapping[str, Any], model: pm.Model
 ) -> tuple[Observer, dict[str, Given]]:
     """The observer with numbers and settings in place, and the tensors."""
-    settings, given = {}, {}
+    settings, given = dict[str, Any](), {}
     for name, value in values.items():
         p = observer.parameters.get(name)
         is_array = isinstance(value, list | tuple | np.ndarray) and np.ndim(value) > bool(

@@ -73,7 +73,7 @@ class Run:
     def predictive(self, least: Array) -> list[Mixture]:
         """For each subject, a normal prior that holds wherever the group may well be.
 
-        The group's mean counts threefold, for the tails. `least` is a variance to add to each value.
+        The group's mean counts threefold, for the tails. `least` adds to each value's variance.
         """
         within = self.covariance + np.diag(least)
         return [
@@ -178,5 +178,5 @@ def _expanded(
 
     low, high, softness = density.bounds
     link_values = level_off(np.array(latent), low, high, softness)
-    arrays = [np.array([x]) for x in (positions, latent, link_values, means)]
+    arrays = positions[None], np.array([latent]), link_values[None], np.array([means])
     return Run(*arrays, covariance, named(values), named(log_priors), statistics)

@@ -85,8 +85,8 @@ class Responses:
         if self.layout.summed:
             # A draw cannot know whether it is to be from that number's prior or its posterior.
             raise InputError(
-                f"{self.layout.observer.name} sums out {self.layout.summed[0]}, so PyMC cannot draw "
-                "its responses. Use simulate, or a fit's predictive groups."
+                f"{self.layout.observer.name} sums out {self.layout.summed[0]}, so PyMC cannot "
+                "draw its responses. Use simulate, or a fit's predictive groups."
             )
         values = at_link_values(self.layout, link_values[None])
         return respond_at(self.layout, self.trials, values, rng)[0]
@@ -110,7 +110,7 @@ class Responses:
         # A rewrite cannot bring new inputs into a graph, so the trials become constants.
         data = [x for x in graph_inputs([total]) if isinstance(x, SharedVariable)]
         constants = {x: pt.constant(x.get_value()) for x in data}
-        return graph_replace(total, {given: link_values, **constants})  # type: ignore[return-value]
+        return graph_replace(total, {given: link_values, **constants})  # type: ignore[return-value, arg-type]
 
 
 def _surrogates(cells: list[Cell], seed: int) -> list[Surrogate]:

@@ -74,7 +74,7 @@ def _labelled(
     rng: np.random.Generator,
     informed: bool = True,
 ) -> xr.Dataset:
-    """The observer's parameters in natural units, their group's centre, and the model's variables."""
+    """The parameters in natural units, their group's centre, and the model's own variables."""
     layout, (low, high, softness) = hierarchy.layout, hierarchy.bounds
     link_values = level_off(latent, low, high, softness)
     variables = {
@@ -119,7 +119,7 @@ def _dataset(hierarchy: Hierarchy, variables: Mapping[Any, xr.Variable]) -> xr.D
 def _whole(
     hierarchy: Hierarchy, name: str, link_values: Array, cells: list[Cell], rng: np.random.Generator
 ) -> Array:
-    """A whole number [chain, draw, subject, *dims]: from its posterior in `cells`, else its prior."""
+    """A whole number [chain, draw, subject, *dims]: from its posterior in `cells`, or prior."""
     layout, subjects = hierarchy.layout, hierarchy.trials.subjects
     numbers, log_prior = layout.parameters[name].support
     points, axes = flat(link_values), layout.axes(name)

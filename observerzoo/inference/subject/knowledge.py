@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields, replace
-from itertools import zip_longest
 
 import numpy as np
 from dask.base import tokenize
@@ -45,6 +44,11 @@ class Knowledge:
     def simulated(self) -> list[Cell]:
         return [cell for cell in self.likelihood.cells if not cell.exact]
 
+    @property
+    def stream(self) -> bytes:
+        """Names random streams that depend on all that led here, but not on the source's text."""
+        return self.wide.latent[:4].tobytes()
+
     def finer(self) -> Knowledge:
         return replace(self, detail=min(self.detail + 1, _MOST_DETAIL))
 
@@ -70,8 +74,9 @@ class Knowledge:
         rng: np.random.Generator,
     ) -> Knowledge:
         """With the surrogates fitted again, to these simulations as well."""
-        triples = zip_longest(self.simulated, parts, self.likelihood.surrogates)
-        batch = [Examples.of(cell, link_values, *own) for cell, *own in triples]
+        earlier = self.likelihood.surrogates or [None] * len(parts)
+        triples = zip(self.simulated, parts, earlier, strict=True)
+        batch = [Examples.of(cell, link_values, part, old) for cell, part, old in triples]
         # Of an old batch, only the surprises are kept, lest a false optimum come back.
         residuals = Check.of(self.likelihood.simulated_part(link_values), [parts]).residuals
         order = np.argsort(-np.abs(residuals - np.median(residuals)))

@@ -52,7 +52,7 @@ def maximise(cells: Sequence[Cell], settings: Settings, seed: int) -> Maximum:
         log_prior, stream = broad_prior(found.layout, 4), ("maximum", seed)
         tolerance = 2 * settings.tolerance
         known = refine(found, log_prior, tolerance, 2 * tolerance, settings, stream, _POWERS[0])
-        candidates = _peaks(known, generator("peaks", known.key))
+        candidates = _peaks(known, generator("peaks", known.stream))
         best = candidates[direct.total(cells, candidates, _JUDGING_DRAWS, stream).argmax()]
         best, on_bound = _to_bounds(cells, best, used, seed)
         value = direct.log_likelihood(cells, best, ERROR, stream)

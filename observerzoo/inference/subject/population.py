@@ -40,7 +40,7 @@ def resample(log_weights: Array, count: int, rng: np.random.Generator) -> Intege
 
 @dataclass(frozen=True, eq=False)
 class Population:
-    """`latent` [particle, value] are draws from a density, whose logarithm there is `log_density`."""
+    """Draws [particle, value] from a density, and its logarithm at them."""
 
     latent: Array
     log_density: Array

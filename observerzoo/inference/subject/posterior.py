@@ -28,7 +28,7 @@ _GAINS = 0.3, 0.06
 _PROPOSALS = 8192
 _MOST_ADAPTATIONS = 4
 _DRAWS = 2048
-_CHECKED, _ATTEMPTS = 128, 3
+_CHECKED, _SCREENED, _ATTEMPTS = 128, 384, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +96,23 @@ def focus(
     """
 
     def learn() -> tuple[Knowledge, Arrays]:
-        better, rng = replace(known, error=0.0), generator("focus", known.key)
+        better, rng = replace(known, error=0.0), generator("focus", known.stream)
         if draws is not None:
-            some = draws[:: len(draws) // (_DRAWS // 4) or 1]
-            parts = known.simulate(some, (3 * tolerance) ** 2, ("draws", known.key))
+            some = draws[:: len(draws) // _SCREENED or 1]
+            parts = known.simulate(some, (3 * tolerance) ** 2, ("draws", known.stream))
             better = better.finer().learn(some, parts, settings, rng)
-        how = 1.35 * tolerance, 1.7 * tolerance, settings, ("focus", known.key)
-        better = refine(better, prior.log_density, *how)
-        return better, vars(under(better, prior).modes)
+        for attempt in range(1, _ATTEMPTS + 1):
+            how = 1.35 * tolerance, 1.6 * tolerance, settings, ("focus", better.stream)
+            better = refine(better, prior.log_density, *how)
+            # The last fit is new, and may have a false peak, which little simulation shows.
+            latent = importance_sample(better, prior, rng)[0]
+            some = known.layout.to_bounds(latent[:_SCREENED])
+            parts = better.simulate(some, 2.0, ("screen", better.stream))
+            check = Check.of(better.likelihood.simulated_part(some), [parts])
+            if check.passes(1.0) or attempt == _ATTEMPTS:
+                break
+            better = better.learn(some, parts, settings, rng)
+        return better, vars(Mixture.fit(latent, _GAINS[1]))
 
     key = "focus", known.key, prior.means, prior.covariances, tolerance, draws
     better, findings = remembered(known.likelihood.cells, key, learn)
@@ -112,9 +121,9 @@ def focus(
 
 def under(known: Knowledge, prior: Mixture) -> Subject:
     """The posterior of the surrogate as it stands."""
-    latent = importance_sample(known, prior, generator("modes", known.key, prior.means.tobytes()))[
-        0
-    ]
+    latent = importance_sample(
+        known, prior, generator("modes", known.stream, prior.means.tobytes())
+    )[0]
     return Subject(known, prior, Mixture.fit(latent, _GAINS[1]))
 
 

@@ -69,12 +69,6 @@ def refine(
         allowed = max(needed, known.error if reached == power else np.inf)
         parts = known.simulate(link_values, allowed**2, (stream, turn))
         check = _weighed(Check.of(known.likelihood.simulated_part(link_values), [parts]), half)
-        import os
-
-        os.environ.get("OZV") == "2" and noise < 99 and print(
-            f"  {known.likelihood.cells[0].subject} {stream[0]} {turn} d{known.detail} err {check.error:.2f} typ {check.typical_error:.2f} noise {allowed:.2f}",
-            flush=True,
-        )
         known = replace(known, wide=wide, power=reached, error=check.typical_error)
         passed = allowed == needed and check.error <= tolerance
         failures += reached == power and not passed
@@ -103,7 +97,7 @@ def _tempered(
 
 
 def _weighed(check: Check, half: int) -> Check:
-    """With errors counting less after the first `half` of the points, as the rest are in the tails."""
+    """With errors counting less after the first `half` of the points, in the tails."""
     weights = np.where(np.arange(len(check.residuals)) < half, 1, WIDE)
     centre = np.average(check.residuals, weights=weights**2)
     return Check(weights * (check.residuals - centre), weights * check.noise)

@@ -37,6 +37,10 @@ class ClosedForm:
         """log p(responses, whole number) as [point, its value]; one column if there is no sum."""
         return np.concatenate([logs @ self.counts + prior for logs, prior in self._logs(values)])
 
+    def by_outcome(self, values: Mapping[str, Any]) -> Array:
+        """log p(a response) as [point, outcome], at values that include any whole number."""
+        return np.concatenate([logs[:, 0] for logs, _ in self._logs(values)])
+
     def left_out(self, values: Mapping[str, Any]) -> Array:
         """log p(a response | all the others) as [point, trial]."""
         parts = [

@@ -165,7 +165,7 @@ class Parameter:
         share = 2 * self.spacing / (high - low) if self.spacing else 1 / ((self.size or 1) + 1)
         spread: dict[str, Any] = {"subject_sd": 0.5, "condition_sd": 0.5}
         spread["mean_sd"] = 0.75 if self.spacing else None
-        return Parameter(self.name, (1e-5, 1 - 1e-5), share, link="logit", **spread)
+        return Parameter(self.name, (0, 1), share, link="logit", **spread)
 
     @property
     def middle(self) -> int:

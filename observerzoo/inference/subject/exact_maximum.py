@@ -1,82 +1,183 @@
-"""The last step of a maximum-likelihood search, where the likelihood is a closed form.
+"""One subject's maximum likelihood, where the likelihood is a closed form.
 
-The search has summed out any whole number, so it only says where to look. Each promising choice of
-whole numbers then gets its own climb on the likelihood itself.
+A response that a model cannot give is left to the lapse, and then nothing slopes towards giving it.
+So such likelihoods have plateaus and many peaks. Gauss-Newton climbs start from draws of the prior,
+then from between such draws and the highest peaks so far (basin hopping), and from wherever the
+likelihood rises again as one value leaves a peak.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from observerzoo.arrays import Array, Mask
+from observerzoo.compiler.sobol import generator
 from observerzoo.likelihood.cells import Cell
+from observerzoo.models.hierarchy import single_subject_prior
 
 type Whole = list[dict[str, float]]
 """For each cell, its free whole number by name, if it has one."""
 
-_CHOICES = 16
-_STEP = 1e-5
+_CLIMBS = 24
+"""In a round."""
+_PATIENCE = 8
+"""The search ends after a round without gain for each peak that it knows, or after this many."""
+_DISTINCT = 0.5
+"""Peaks count as two if their heights are this many nats apart."""
+_SCAN = np.geomspace(0.01, 2.5, 20)
+"""How far one value is moved from a peak, in SDs of the prior."""
 _NO_LOSS = 1e-4
+_STEP = 1e-6
+_DAMPINGS = np.array([0.1, 1, 10, 100])
+_CHUNK = 1 << 22
 
 
-def climb_exactly(cells: Sequence[Cell], starts: Array) -> tuple[Array, Mask, Whole, float]:
+def exact_maximum(cells: Sequence[Cell], seed: int) -> tuple[Array, Mask, Whole, float]:
     """The best link-scale values, which of them lie on a bound, whole numbers, and the maximum."""
-    choices = _best_whole(cells, starts)
-    values = _log_likelihood(cells, starts, choices)
-    labels = np.column_stack([np.zeros(len(starts)), *(v for c in choices for v in c.values())])
-    order = np.argsort(-values)
-    firsts = np.sort(np.unique(labels[order], axis=0, return_index=True)[1])[:_CHOICES]
-    bounds = np.array(
-        [free_value.parameter.link_bounds for free_value in cells[0].layout.free_values]
-    )
-    best = max((_ascend(cells, starts[i], bounds) for i in order[firsts]), key=lambda x: x[0])
+    low, high, _ = cells[0].layout.bounds
+    scale = np.sqrt(single_subject_prior(cells[0].layout)[1].diagonal())
+    best, height = _climb(cells, scale, find_peaks(cells, seed)[0][:1], low, high, _NO_LOSS**2)
     # Towards a bound the likelihood may rise too slowly for a climb to get there.
-    on_bound = np.zeros(len(bounds), bool)
-    for free_value, ends in enumerate(bounds.copy()):
-        pinned = bounds.copy()
-        pinned[free_value] = ends[np.abs(ends - best[1][free_value]).argmin()]
-        if (found := _ascend(cells, best[1].clip(*pinned.T), pinned))[0] > best[0] - _NO_LOSS:
-            best, bounds, on_bound[free_value] = found, pinned, True
-    return best[1], on_bound, best[2], best[0]
+    on_bound, each = np.zeros(len(low), bool), np.eye(len(low), dtype=bool)
+    trying = np.flatnonzero(np.any([cell.weights.any(0) for cell in cells], axis=0))
+    while len(trying):
+        nearer, pinned = np.where(best < (low + high) / 2, low, high), each[trying] | on_bound
+        bounds = np.where(pinned, nearer, low), np.where(pinned, nearer, high)
+        points, heights = _climb(cells, scale, best.clip(*bounds), *bounds, _NO_LOSS**2, height[0])
+        order = np.argsort(-heights)
+        if not len(order := order[heights[order] > height - _NO_LOSS]):
+            break
+        best, height, on_bound = points[order[:1]], heights[order[:1]], pinned[order[0]]
+        trying = trying[order[1:]]
+    whole = [{name: float(x[0]) for name, x in _whole(cell, best).items()} for cell in cells]
+    return best[0], on_bound, whole, float(height[0])
 
 
-def _best_whole(cells: Sequence[Cell], link_values: Array) -> list[dict[str, Any]]:
-    """For each cell, the whole number with the highest likelihood at each of the points."""
-    chosen = []
+def find_peaks(cells: Sequence[Cell], seed: int) -> tuple[Array, Array]:
+    """Distinct local maxima, highest first: link-scale values [peak, value], and their heights."""
+    layout, rng = cells[0].layout, generator("peaks", cells[0].subject, seed)
+    (low, high, _), (mean, covariance) = layout.bounds, single_subject_prior(layout)
+    scale = np.sqrt(covariance.diagonal())
+
+    def draw(count: int) -> Array:
+        deviations = rng.standard_normal((count, len(mean))) @ np.linalg.cholesky(covariance).T
+        return layout.to_bounds(mean + rng.uniform(0.5, 2, (count, 1)) * deviations)
+
+    starts = draw(16 * _CLIMBS)
+    starts = starts[np.argsort(-_heights(cells, starts))[:_CLIMBS]]
+    peaks, heights, scanned = starts[:0], np.zeros(0), np.zeros(0)
+    fruitless = 0
+    while True:
+        before = heights.max(initial=-np.inf)
+        points, reached = _climb(cells, scale, starts, low, high, 100 * _NO_LOSS, before)
+        peaks, heights = np.vstack([peaks, points]), np.r_[heights, reached]
+        order = np.argsort(-heights)
+        kept = order[np.unique((heights.max() - heights[order]) // _DISTINCT, True)[1]]
+        peaks, heights = peaks[kept], heights[kept]
+        fruitless = 0 if heights[0] > before + _DISTINCT else fruitless + 1
+        if fruitless >= min(len(peaks), _PATIENCE):
+            return peaks, heights
+        fresh = (np.abs(heights[:, None] - scanned) > _DISTINCT).all(1).argmax()
+        scanned = np.r_[scanned, heights[fresh]]
+        rises = _rises(cells, scale, peaks[fresh])[: _CLIMBS // 3]
+        # A hop draws some values afresh, or takes all of them a part of the way to a draw.
+        count = _CLIMBS - len(rises)
+        origins = peaks[(rng.geometric(0.5, count) - 1) % len(peaks)]
+        share = rng.uniform(0.1, 0.5, (count, 1))
+        share = np.where(rng.random(share.shape) < 0.3, rng.random(origins.shape) < share, share)
+        starts = np.vstack([rises, origins + share * (draw(count) - origins)])
+
+
+def _rises(cells: Sequence[Cell], scale: Array, peak: Array) -> Array:
+    """Where the likelihood has another maximum as one value leaves this peak, highest first."""
+    moves = np.diag(scale)[:, None] * np.r_[-_SCAN[::-1], 0, _SCAN][:, None]
+    points = (peak + moves).clip(*cells[0].layout.bounds[:2])
+    heights = _heights(cells, _rows(points)).reshape(points.shape[:2])
+    beside = np.pad(heights, [(0, 0), (1, 1)], "edge")
+    lower, higher = np.sort([beside[:, :-2], beside[:, 2:]], axis=0)
+    found = (heights >= higher) & (heights > lower + _NO_LOSS) & (points != peak).any(2)
+    return points[found][np.argsort(-heights[found])]
+
+
+def _climb(
+    cells: Sequence[Cell],
+    scale: Array,
+    starts: Array,
+    low: Array,
+    high: Array,
+    tolerance: float,
+    to_beat: float = -np.inf,
+) -> tuple[Array, Array]:
+    """Levenberg-Marquardt from every start at once, within bounds that may differ between them.
+
+    The curvature is the sum of the outer products of the trials' scores (Berndt, Hall, Hall and
+    Hausman 1974), so a step changes no likely response's probability by much. Damping is in units
+    of `scale`. A climb ends when it gains too little to catch up, or less than `tolerance`.
+    """
+    points, low, high = (np.array(x) for x in np.broadcast_arrays(starts, low, high))
+    heights, damping = _heights(cells, points), np.full(len(points), 30.0)
+    going = np.arange(len(points))
+    for _ in range(200):
+        here, least, most = points[going], low[going], high[going]
+        gradient, curvature = _slopes(cells, here, scale)
+        free = np.where(gradient > 0, here < most, here > least)
+        tried = damping[going, None] * _DAMPINGS
+        matrices = (curvature * free[:, None] * free[..., None])[:, None]
+        matrices = matrices + tried[..., None, None] * np.eye(len(scale))
+        steps = np.linalg.pinv(matrices, hermitian=True) @ (gradient * free)[:, None, :, None]
+        ends = (here[:, None] + scale * steps[..., 0]).clip(least[:, None], most[:, None])
+        reached = _heights(cells, _rows(ends)).reshape(tried.shape)
+        choice = np.arange(len(going)), reached.argmax(1)
+        gain = reached[choice] - heights[going]
+        rose = gain > 0
+        points[going[rose]], heights[going[rose]] = ends[choice][rose], reached[choice][rose]
+        damping[going] = np.where(rose, tried[choice], 100 * tried[:, -1])
+        behind = max(to_beat, heights.max()) - heights[going]
+        # A small gain says little if the damping is what held the step back.
+        promising = (20 * gain > behind) & ((gain > tolerance) | (choice[1] == 0))
+        if not len(going := going[np.where(rose, promising, damping[going] < 1e8)]):
+            break
+    return points, heights
+
+
+def _slopes(cells: Sequence[Cell], points: Array, scale: Array) -> tuple[Array, Array]:
+    """The gradient [point, value] and curvature [point, value, value], in units of `scale`."""
+    gradient, curvature = np.zeros(points.shape), np.zeros((*points.shape, len(scale)))
+    inwards = np.where(points < cells[0].layout.bounds[:2].mean(0), _STEP, -_STEP)
     for cell in cells:
-        values = cell.values(link_values)
-        best = {k: v for k, v in cell.completed(values, None).items() if k not in values}
-        chosen.append({k: np.broadcast_to(v, len(link_values)) for k, v in best.items()})
-    return chosen
-
-
-def _log_likelihood(
-    cells: Sequence[Cell], link_values: Array, whole: Sequence[dict[str, Any]]
-) -> Array:
-    total = np.zeros(len(link_values))
-    for cell, own in zip(cells, whole, strict=True):
         assert cell.exact
-        total += cell.exact.log_joint(cell.values(link_values) | own)[:, 0]
+        own, counts = np.flatnonzero(cell.weights.any(0)), cell.exact.counts
+        moves = np.vstack([np.zeros(len(scale)), np.diag(scale)[own]])
+        size = max(_CHUNK // (len(moves) * len(counts)), 1)
+        for some in (slice(start, start + size) for start in range(0, len(points), size)):
+            moved = points[some, None] + inwards[some, None] * moves
+            whole = {k: x.repeat(len(moves)) for k, x in _whole(cell, points[some]).items()}
+            logs = cell.exact.by_outcome(cell.values(_rows(moved)) | whole)
+            logs = np.broadcast_to(logs, (len(moved) * len(moves), len(counts)))
+            logs = logs.reshape(len(moved), len(moves), -1)
+            scores = (logs[:, 1:] - logs[:, :1]) / inwards[some, own, None]
+            gradient[some, own] += scores @ counts
+            curvature[some, own[:, None], own] += (scores * counts) @ scores.mT
+    return gradient, curvature
+
+
+def _heights(cells: Sequence[Cell], points: Array) -> Array:
+    """The log-likelihood at each point, with the whole numbers that are best there."""
+    total = np.zeros(len(points))
+    for cell in cells:
+        assert cell.exact
+        log_prior = cell.summed.support[1] if cell.summed else 0
+        total += (cell.exact.log_joint(cell.values(points)) - log_prior).max(1)
     return total
 
 
-def _ascend(cells: Sequence[Cell], start: Array, bounds: Array) -> tuple[float, Array, Whole]:
-    """Choose the whole numbers and climb in the rest, in turn, until the choice stays."""
-    steps = _STEP * np.vstack([np.zeros(len(start)), np.eye(len(start)), -np.eye(len(start))])
+def _whole(cell: Cell, points: Array) -> dict[str, Array]:
+    """The cell's free whole number, if it has one, that is best at each point."""
+    values = cell.values(points)
+    best = {name: x for name, x in cell.completed(values, None).items() if name not in values}
+    return {name: np.broadcast_to(x, len(points)) for name, x in best.items()}
 
-    def objective(link_values: Array) -> tuple[float, Array]:
-        values = -_log_likelihood(cells, link_values + steps, whole)
-        above, below = np.split(values[1:], 2)
-        return values[0], (above - below) / (2 * _STEP)
 
-    whole: Whole = []
-    for _ in range(20):
-        chosen = [{k: float(v[0]) for k, v in c.items()} for c in _best_whole(cells, start[None])]
-        if chosen == whole:
-            break
-        whole = chosen
-        options = {"ftol": 1e-13, "gtol": 1e-6}
-        start = minimize(objective, start, jac=True, bounds=bounds, options=options).x
-    return -float(objective(start)[0]), start, whole
+def _rows(points: Array) -> Array:
+    """[a, b, value] as [point, value], even if no value is free."""
+    return points.reshape(points.shape[0] * points.shape[1], points.shape[2])

@@ -8,7 +8,7 @@ import numpy as np
 from observerzoo.arrays import Array, Mask
 from observerzoo.compiler.sobol import generator
 from observerzoo.inference.settings import Settings
-from observerzoo.inference.subject.exact_maximum import Whole, climb_exactly
+from observerzoo.inference.subject.exact_maximum import Whole, exact_maximum
 from observerzoo.inference.subject.knowledge import Knowledge, remembered
 from observerzoo.inference.subject.refinement import refine
 from observerzoo.inference.subject.search import broad_prior, search
@@ -41,12 +41,11 @@ class Maximum:
 
 
 def maximise(cells: Sequence[Cell], settings: Settings, seed: int) -> Maximum:
-    found = search(cells, settings, seed)
     used = np.any([cell.weights.any(0) for cell in cells], axis=0)
-    if not found.simulated:
-        starts = found.layout.to_bounds(found.wide.latent)
-        link_values, on_bound, whole, value = climb_exactly(cells, starts)
-        return Maximum(link_values, on_bound & used, used, value, 0.0, whole)
+    if all(cell.exact for cell in cells):
+        link_values, on_bound, whole, value = exact_maximum(cells, seed)
+        return Maximum(link_values, on_bound, used, value, 0.0, whole)
+    found = search(cells, settings, seed)
 
     def learn() -> tuple[Knowledge, Arrays]:
         log_prior, stream = broad_prior(found.layout, 4), ("maximum", seed)

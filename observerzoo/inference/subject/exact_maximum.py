@@ -9,9 +9,11 @@ likelihood rises again as one value leaves a peak.
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
 from observerzoo.arrays import Array, Mask
 from observerzoo.compiler.sobol import generator
+from observerzoo.inference.subject.mixture import MOST_COMPONENTS, Mixture
 from observerzoo.likelihood.cells import Cell
 from observerzoo.models.hierarchy import single_subject_prior
 
@@ -86,6 +88,18 @@ def find_peaks(cells: Sequence[Cell], seed: int) -> tuple[Array, Array]:
         share = rng.uniform(0.1, 0.5, (count, 1))
         share = np.where(rng.random(share.shape) < 0.3, rng.random(origins.shape) < share, share)
         starts = np.vstack([rises, origins + share * (draw(count) - origins)])
+
+
+def around_peaks(cells: Sequence[Cell], prior: Mixture, power: float, seed: int) -> Mixture:
+    """Laplace's approximation at each high peak, to a normal prior × likelihood ** `power`."""
+    peaks, heights = (x[:MOST_COMPONENTS] for x in find_peaks(cells, seed))
+    (mean,), (covariance,) = prior.means, prior.covariances
+    scale = np.sqrt(covariance.diagonal())
+    precisions = power * _slopes(cells, peaks, scale)[1] / np.outer(scale, scale)
+    covariances = np.linalg.inv(precisions + np.linalg.inv(covariance))
+    means = mean + np.matvec(covariances @ precisions, peaks - mean)
+    weights = softmax(power * heights) + 1 / len(peaks)
+    return Mixture(weights / weights.sum(), means, covariances)
 
 
 def _rises(cells: Sequence[Cell], scale: Array, peak: Array) -> Array:

@@ -1,12 +1,14 @@
 """Find every region in which one subject's likelihood is high."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from observerzoo.arrays import Array
 from observerzoo.compiler.sobol import generator
 from observerzoo.inference.settings import Settings
+from observerzoo.inference.subject.exact_maximum import around_peaks
 from observerzoo.inference.subject.knowledge import Knowledge, remembered, steps_of
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import LogDensity, Population
@@ -18,6 +20,7 @@ from observerzoo.models.layout import Layout
 
 _POWER = 0.5
 """With `WIDE`, this leaves particles in a mode that is 20 nats below the best."""
+_JUMPS = 16
 
 
 def broad_prior(layout: Layout, factor: float) -> LogDensity:
@@ -50,9 +53,26 @@ def search(cells: Sequence[Cell], settings: Settings, seed: int) -> Knowledge:
         population = Population(latent, start.log_density(latent), steps_of(layout))
         population = population.follow(lambda x: WIDE * log_prior(x), rng, 4)
         known = begin(layout, cells, population, settings, ("begin", seed))
-        return refine(known, log_prior, np.inf, np.inf, settings, ("search", seed), _POWER), {}
+        known = refine(known, log_prior, np.inf, np.inf, settings, ("search", seed), _POWER)
+        if not known.simulated:
+            peaks = around_peaks(cells, start, WIDE * _POWER, seed)
+            target = known.target(log_prior, _POWER, WIDE)
+            known = replace(known, wide=_offer(known.wide, peaks, target, rng))
+        return known, {}
 
     own = [(cell.key, cell.weights, cell.offset, cell.guess) for cell in cells]
     scales = [(x.parameter.link, x.parameter.link_bounds) for x in layout.free_values]
     key = own, scales, steps_of(layout), mean, covariance, settings.of_loop, seed
     return remembered(cells, key, learn)[0]
+
+
+def _offer(
+    population: Population, peaks: Mixture, target: LogDensity, rng: np.random.Generator
+) -> Population:
+    """Metropolis jumps to peaks too narrow for tempering to have found, if they have the mass."""
+    proposal = Mixture.fit(population.latent).defensive().joined(peaks)
+    for _ in range(_JUMPS):
+        proposed = proposal.sample(len(population.latent), rng)
+        log_ratio = proposal.log_density(population.latent) - proposal.log_density(proposed)
+        population = population.accept(target, proposed, log_ratio, rng)
+    return population

@@ -11,6 +11,7 @@ import commands
 PARTS = {
     "simulator": "simulator.run",
     "von-mises": "own_observer.decisions",
+    "own-maximum": "own_maximum.run",
     "fit": "commands.main_job",
     "demo": "commands.demo",
     "features": "commands.features",

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -36,10 +37,18 @@ def trials_for(
 
 
 def default_design(observer: Observer, **design: Any) -> Trials:
-    """Trials of the observer's task, without responses; for search, the dissertation's."""
+    """Trials of the observer's task, without responses; for search, the dissertation's.
+
+    For an effect of `trial`, they are numbered within each condition and task.
+    """
     rule = observer.rule
     if isinstance(rule, Rule) or not observer.needs:
-        return design_for(TASKS[rule.task], **observer.design | design)
+        made = design_for(TASKS[rule.task], **observer.design | design)
+        if not any("trial" in columns for columns in observer.effects.values()):
+            return made
+        # The conditions are taken to be interleaved, so that none is earlier than another.
+        numbers = made.table.groupby(["subject", "condition"]).cumcount() + 1
+        return replace(made, table=made.table.assign(trial=numbers))
     if unknown := design.keys() - {"subjects", "trials", "seed"}:
         raise InputError(f"{min(unknown)} has no meaning for {observer.name}. Leave it out.")
     subjects, trials = design.get("subjects", 10), design.get("trials", 500)

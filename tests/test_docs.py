@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -19,10 +20,16 @@ EXAMPLES = {
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "data", "data")
     monkeypatch.setenv("MPLBACKEND", "agg")
     monkeypatch.setattr(sys, "argv", ["example.py"])
     Path("example.py").write_text(EXAMPLES[page], encoding="utf-8")
     assert runpy.run_path("example.py", run_name="__main__")["__name__"] == "__main__"
+
+
+def test_the_readmes_example_is_the_tutorials():
+    first = re.search(r"^```py\n(.*?)^```", PAGES[0].read_text("utf-8"), re.S | re.M)[1]
+    assert EXAMPLES["tutorial-own-observer.md"].startswith(first)
 
 
 def test_links_lead_to_files():

@@ -145,6 +145,14 @@ def test_simulated_observers_are_recovered(model, design, truth):
     assert found[list(truth)].to_dict() == pytest.approx(truth, rel=0.3)
 
 
+def test_learning_is_recovered_as_a_slope_on_the_trials_number():
+    model = oz.observer("EP1").variant("learning", effects={"mean_precision": "trial"})
+    truth = {"mean_precision": 0.1, "prior_present": 0.5, "mean_precision_by_trial": 0.002}
+    trials = oz.simulate(model, pd.DataFrame([truth]), subjects=1, trials=1500, rho=1)
+    found = fit(trials, model, method="mle").parameters.iloc[0]
+    assert found[list(truth)].to_dict() == pytest.approx(truth, rel=0.3)
+
+
 def test_the_efficiency_of_a_counter_is_about_the_share_that_it_counts():
     truth = pd.DataFrame({"subject": ["a", "b"], "quantum_efficiency": [0.2, 0.6]})
     trials = oz.simulate("photon_2afc", truth, trials=4000, low_mean=40, high_mean=50)

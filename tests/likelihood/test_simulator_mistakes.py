@@ -5,8 +5,10 @@ import inspect
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import observerzoo as oz
+from observerzoo.cli import app
 
 SIGMA, BIAS = oz.Parameter("sigma", (0.2, 40), 4), oz.Parameter("bias", (-10, 10), 0)
 TABLE = pd.DataFrame({"subject": 1, "s": np.linspace(-9, 9, 12), "response": 1})
@@ -138,3 +140,22 @@ def test_a_wrong_declaration_is_refused(function, options, message):
 def test_the_zoos_closed_forms_pass(name):
     check = oz.check_simulator(name)
     assert check and check.methods == {"": "exact"}
+
+
+def test_the_command_checks_every_simulator_of_a_script(tmp_path):
+    script, table = tmp_path / "mine.py", tmp_path / "trials.csv"
+    TABLE.to_csv(table, index=False)
+    script.write_text("""import observerzoo as oz
+declare = oz.simulator(responses=[0, 1], parameters=[oz.Parameter("sigma", (0.2, 40), 4)])
+@declare
+def lacking(random, tilt, sigma):
+    return random.normal(tilt, sigma) > 0
+@declare
+def sound(random, s, sigma):
+    return random.normal(s, sigma) > 0
+""")
+    arguments = ["models", "--check", "--script", str(script), "--like", str(table)]
+    result = CliRunner().invoke(app, arguments)
+    assert result.exit_code
+    assert "mine.py line 4, needs a column 'tilt'" in result.stdout
+    assert "sound works at full speed" in result.stdout

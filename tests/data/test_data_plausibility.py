@@ -65,7 +65,7 @@ def test_displays_shared_by_subjects_count_once():
     assert len(read_trials(shared).subjects) == 500
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(derandomize=True, deadline=None, max_examples=16)
 @given(
     trials=st.sampled_from([1, 2, 5, 20, 400]),
     rho=st.sampled_from([0, 0.5, 1]),

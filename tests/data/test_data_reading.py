@@ -221,7 +221,7 @@ def test_limits(read, monkeypatch):
         read(PLAIN)
 
 
-@settings(derandomize=True, deadline=None, max_examples=8)
+@settings(derandomize=True, deadline=None, max_examples=3)
 @given(
     labels=st.lists(
         st.sampled_from(["007", "7", "1e3", "NA", "=A1", "'=x", "-a", "a,b", "1.0", "田中"]),

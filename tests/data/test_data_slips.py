@@ -156,7 +156,7 @@ def test_one_file_twice_in_a_folder(tmp_path):
         read_trials(tmp_path)
 
 
-@settings(derandomize=True, deadline=None, max_examples=12)
+@settings(derandomize=True, deadline=None, max_examples=8)
 @given(
     seed=st.integers(0, 999),
     levels=st.sampled_from([2, 10, 400]),

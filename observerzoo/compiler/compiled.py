@@ -26,11 +26,8 @@ VERSION = _source_hash()
 
 FOLDER = cache_folder("NUMBA_CACHE_DIR") / f"compiled-{VERSION}"
 
-# No "nnan" or "ninf": a rule that returns NaN must be noticed.
-OPTIONS: dict[str, Any] = {
-    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
-    "error_model": "numpy",
-}
+# With fast math, code rounds differently when it is fresh than when it comes from the cache.
+OPTIONS: dict[str, Any] = {"fastmath": False, "error_model": "numpy"}
 _folder_lock = threading.RLock()
 
 

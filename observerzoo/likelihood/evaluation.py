@@ -74,11 +74,13 @@ def _sine(x: Any) -> Any:
 
 
 @inline
-def _trials(
-    angles: Singles, logs: Singles, guess: Singles, ceiling: Any, lapse: Any
-) -> tuple[Any, Any]:
-    """The log-likelihood and its slope by the lapse. `angles` become their own slopes."""
-    total, by_lapse, rest, right = f32(0), f32(0), (f32(1) - lapse) * ceiling, f32(math.pi / 2)
+def _trials(angles: Singles, terms: Singles, guess: Singles, ceiling: Any, lapse: Any) -> None:
+    """Fill `terms` with each trial's log-likelihood and its slope by the lapse.
+
+    `angles` become their own slopes.
+    """
+    logs, by_lapse = terms[0], terms[1]
+    rest, right = (f32(1) - lapse) * ceiling, f32(math.pi / 2)
     for t in range(len(angles)):
         angle = angles[t] if angles[t] > f32(0) else f32(0)
         angle = angle if angle < right else right
@@ -86,12 +88,8 @@ def _trials(
         p = lapse * guess[t] + rest * sine * sine
         inverse = f32(1) / p
         logs[t] = log(p)
-        by_lapse += (guess[t] - ceiling * sine * sine) * inverse
+        by_lapse[t] = (guess[t] - ceiling * sine * sine) * inverse
         angles[t] = f32(2) * rest * sine * cosine * inverse
-    # Apart, as both loops vectorise only so.
-    for t in range(len(logs)):
-        total += logs[t]
-    return total, by_lapse
 
 
 @allocating
@@ -108,7 +106,7 @@ def _cell(
     metric, at = _take(reals, at, n_features, n_features + 1)
     centres, at = _take(reals, at, n_features, n_centres)
     coefficients, at = _take(reals, at, n_components + 1, n_centres + n_features + 1)
-    by_trial, _ = _take(singles, first_single, n_components + 2, n_trials)
+    by_trial, _ = _take(singles, first_single, n_components + 3, n_trials)
 
     inputs = np.empty(n_inputs + 1)
     for i in range(n_inputs + 1):
@@ -130,11 +128,14 @@ def _cell(
     for c in range(n_centres):
         radial[c] = math.sqrt(radial[c])
 
-    angles = by_trial[-2].copy()
-    for k in range(n_components):
-        _add(angles, f32(_dot(coefficients[k], basis)), by_trial[k])
-    total, by_lapse = _trials(angles, np.empty_like(angles), by_trial[-1], f32(ceiling), f32(lapse))
-    raw = _dot(coefficients[-1], basis) + lapse_slope * math.log(lapse + SMALL_LAPSE)
+    # Sums over trials and centres are left to BLAS, as strict arithmetic does not vectorise them.
+    outputs, terms = coefficients @ basis, np.empty((2, n_trials), np.float32)
+    components = outputs.astype(np.float32)
+    components[-1] = 1
+    angles = components @ by_trial[:-2]
+    _trials(angles, terms, by_trial[-2], f32(ceiling), f32(lapse))
+    total, by_lapse = terms @ by_trial[-1]
+    raw = outputs[-1] + lapse_slope * math.log(lapse + SMALL_LAPSE)
     squashed = math.tanh(raw / limit)
     away = np.empty(n_inputs)
     for i in range(n_inputs):
@@ -145,17 +146,15 @@ def _cell(
     if not sloped:
         return value
 
-    by_basis, by_inputs = coefficients[-1] * (1 - squashed**2), np.zeros(n_inputs + 1)
-    for k in range(n_components):
-        _add(by_basis, np.float64(_dot(angles, by_trial[k])), coefficients[k])
+    by_outputs, by_inputs = (by_trial[:-2] @ angles).astype(np.float64), np.zeros(n_inputs + 1)
+    by_outputs[-1] = 1 - squashed**2
+    by_basis = by_outputs @ coefficients
     by_radial, by_linear = by_basis[:n_centres], by_basis[n_centres:]
     for c in range(n_centres):
         by_radial[c] /= radial[c]
+    pull, towards = by_radial.sum(), centres @ by_radial
     for j in range(n_features):
-        by_place = 0.0
-        for c in range(n_centres):
-            by_place += by_radial[c] * (place[j] - centres[j, c])
-        _add(by_linear, by_place, metric[j])
+        _add(by_linear, pull * place[j] - towards[j], metric[j])
     for j in range(n_features):
         by_inputs[int(recipes[j, 0])] += by_linear[j] * slopes[j]
     for i in range(n_inputs if beyond else 0):

@@ -152,7 +152,7 @@ def fit_surrogate(
         basis.centres.T,
         coefficients,
     ]
-    singles = np.vstack([loadings, mean, cell.guess]).astype(np.float32).ravel()
+    singles = np.vstack([loadings, mean, cell.guess, np.ones_like(mean)]).astype(np.float32).ravel()
     sizes = np.array([n_inputs, len(recipes), len(basis.centres), len(loadings), len(mean)])
     return Surrogate(sizes, np.concatenate([part.ravel() for part in reals]), singles)
 

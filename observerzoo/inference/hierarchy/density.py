@@ -80,7 +80,9 @@ class Graph:
             gradient: Any = pytensor.grad(log_density, self.inputs[0])
             outputs = [log_density, gradient, *self.outputs[1:]]
             mode = Mode(_Unlocked(), "fast_run")
-            made: Any = pytensor.function(self.inputs, outputs, mode=mode, on_unused_input="ignore")
+            # Fast math would round differently in fresh code than in cached code.
+            with pytensor.config.change_flags(numba__fastmath=False):
+                made: Any = pytensor.function(self.inputs, outputs, mode, on_unused_input="ignore")
             _COMPILED[:] = [(self, made.vm.jit_fn), *_COMPILED[: _KEPT_FUNCTIONS - 1]]
             return made.vm.jit_fn
 

@@ -28,7 +28,7 @@ _GAINS = 0.3, 0.06
 _PROPOSALS = 8192
 _MOST_ADAPTATIONS = 4
 _DRAWS = 2048
-_CHECKED, _SCREENED, _ATTEMPTS = 128, 384, 3
+_CHECKED, _SCREENED, _ATTEMPTS = 128, 192, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
             known = refine(known, prior.log_density, 1.5 * tolerance, noise, settings, stream)
             latent, estimate, ess = importance_sample(known, prior, rng)
             link_values = known.layout.to_bounds(latent[:_CHECKED])
-            parts = known.simulate(link_values, 2 * tolerance**2, stream)
+            parts = known.simulate(link_values, 3 * tolerance**2, stream)
             check = Check.of(known.likelihood.simulated_part(link_values), [parts])
             known = known.learn(link_values, parts, settings, rng)
             if trusted := ess >= LEAST_ESS and not check.fails(tolerance):
@@ -98,25 +98,43 @@ def focus(
     def learn() -> tuple[Knowledge, Arrays]:
         better, rng = replace(known, error=0.0), generator("focus", known.stream)
         if draws is not None:
-            some = draws[:: len(draws) // _SCREENED or 1]
+            some = draws[:: len(draws) // 400 or 1]
             parts = known.simulate(some, (3 * tolerance) ** 2, ("draws", known.stream))
             better = better.finer().learn(some, parts, settings, rng)
-        for attempt in range(1, _ATTEMPTS + 1):
-            how = 1.35 * tolerance, 1.6 * tolerance, settings, ("focus", better.stream)
-            better = refine(better, prior.log_density, *how)
-            # The last fit is new, and may have a false peak, which little simulation shows.
-            latent = importance_sample(better, prior, rng)[0]
-            some = known.layout.to_bounds(latent[:_SCREENED])
-            parts = better.simulate(some, 2.0, ("screen", better.stream))
-            check = Check.of(better.likelihood.simulated_part(some), [parts])
-            if check.passes(1.0) or attempt == _ATTEMPTS:
-                break
-            better = better.learn(some, parts, settings, rng)
+        better = _covered(better, prior, tolerance, settings, rng)
+        latent = importance_sample(better, prior, rng)[0]
         return better, vars(Mixture.fit(latent, _GAINS[1]))
 
     key = "focus", known.key, prior.means, prior.covariances, tolerance, draws
     better, findings = remembered(known.likelihood.cells, key, learn)
     return Subject(better, prior, Mixture(**findings))
+
+
+def _covered(
+    known: Knowledge, prior: Mixture, tolerance: float, settings: Settings, rng: np.random.Generator
+) -> Knowledge:
+    """Refine, and then look for false peaks where the last fit changed the most.
+
+    They are rare and high, so that few draws at many points show them best.
+    """
+    earlier, how = known, (1.35 * tolerance, 1.7 * tolerance, settings, ("focus", known.stream))
+    known = refine(known, prior.log_density, *how)
+    for attempt in range(_ATTEMPTS):
+        pool = _far_and_wide(known, prior, rng)
+        rise = known.likelihood(pool) - earlier.likelihood(pool)
+        points = pool[np.argsort(-np.abs(rise - np.median(rise)))[:_SCREENED]]
+        parts = known.simulate(points, 2.0, ("screen", known.stream, attempt))
+        check = Check.of(known.likelihood.simulated_part(points), [parts])
+        earlier, known = known, known.learn(points, parts, settings, rng)
+        if check.error <= 1:
+            break
+    return known
+
+
+def _far_and_wide(known: Knowledge, prior: Mixture, rng: np.random.Generator) -> Array:
+    """Link-scale points from prior ** 0.4 × likelihood ** 0.8, as a hierarchy's tails are heavy."""
+    target = known.target(prior.log_density, 2, 0.4)
+    return known.layout.to_bounds(known.wide.follow(target, rng, 8, _DRAWS // 2).latent)
 
 
 def under(known: Knowledge, prior: Mixture) -> Subject:

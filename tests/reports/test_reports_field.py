@@ -1,10 +1,12 @@
 """The field's studies: their files, their stored fits, and the pages made from them."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 import observerzoo as oz
+from observerzoo.reports.field.gallery import gallery_text
 from observerzoo.reports.field.studies import STUDIES, at_stored
 
 
@@ -27,3 +29,9 @@ def test_the_stored_parameters_give_the_stored_likelihood(data_folder, study, pa
     maxima, parameters = STUDIES[study.name].stored(data_folder, part)
     expected = maxima.set_index(["model", "subject"])["stored"][model.name, "1"]
     assert at_stored(trials, model, parameters, 8192)["1"] == pytest.approx(expected, abs=nats)
+
+
+def test_the_gallery_is_what_the_families_files_give():
+    docs = Path(__file__).parents[2] / "docs"
+    assert (docs / "gallery.md").read_text(encoding="utf-8").strip() == gallery_text().strip()
+    assert {path.stem for path in (docs / "gallery").iterdir()} == set(STUDIES)

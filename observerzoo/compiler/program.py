@@ -96,7 +96,7 @@ class Program:
         """An unbiased estimate of the outputs' means, [point, trial, output].
 
         A parameter is given once, or for each point. `draws` is given once or for each trial, and
-        is rounded up to a multiple of 128. `stream` names the random numbers. Each point has its
+        is rounded up to a multiple of CHUNK. `stream` names the random numbers. Each point has its
         own, unless they are `common`.
         """
         values = _by_case(parameters, self.shapes)

@@ -157,7 +157,7 @@ class Recovery:
             lines.append(f"90% intervals held {found['coverage']:.1%}{error} of subjects' values.")
         if doubtful := (~self.scores["trusted"]).sum():
             lines.append(
-                f"Fits that missed the limits on convergence or table error: {doubtful} of "
+                f"Fits that missed the limits on convergence or surrogate error: {doubtful} of "
                 f"{len(self.scores)}. They are counted, and marked in the scores."
             )
         return lines

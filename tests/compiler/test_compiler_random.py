@@ -77,7 +77,9 @@ def test_draws_broadcast_and_combine_as_on_a_real_generator():
 def test_every_chunk_and_the_whole_set_are_evenly_spread():
     within, across = sobol.sobol_set(5)
     points = within.T ^ across[:, None]
-    assert (np.sort(points >> 25, axis=1) == np.arange(128)[:, None]).all()
+    assert (
+        np.sort(points // (2**32 // sobol.CHUNK), axis=1).T == np.arange(sobol.CHUNK)[:, None]
+    ).all()
     assert (np.sort(points.reshape(-1, 5) >> 16, axis=0) == np.arange(1 << 16)[:, None]).all()
 
 

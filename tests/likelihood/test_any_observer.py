@@ -187,13 +187,13 @@ def test_equal_trials_are_simulated_once_and_cells_travel():
 def test_the_pytensor_likelihood_is_the_numpy_one(model):
     import pytensor.tensor as pt
     from pytensor import function
+    from pytensor.compile import Mode
 
     layout, trials, link_values = study(model)
     cells, tensor = list(split(layout, trials).values()), pt.tensor3()
     total = subject_log_likelihood(cells, tensor)
-    found, slopes = function([tensor], [total, pt.grad(total.sum(), tensor)], "FAST_COMPILE")(
-        link_values
-    )
+    outputs = [total, pt.grad(total.sum(), tensor)]
+    found, slopes = function([tensor], outputs, Mode("py", None))(link_values)
 
     def expected(points):
         return np.transpose([sum(c.exact_total(points[:, i]) for c in cells[i]) for i in (0, 1)])

@@ -27,7 +27,7 @@ REFUSED = {
 }
 PROBLEMS = REFUSED | {
     "NaN": lambda x: np.log(x.sum()),
-    "math domain error": lambda x: math.sqrt(x[0]),
+    "ValueError": lambda x: math.sqrt(x[0]),
     "outside the criterion's reach": lambda x: 1000 + x.sum(),
     "same answer": lambda x: 1.0,
     "takes 'speed'": lambda x, speed: x.sum(),

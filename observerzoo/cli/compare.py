@@ -26,14 +26,13 @@ def compare(
         int, _option("--leading", "Refit this many of the best models.", metavar="N", min=1)
     ] = 3,
     script: Annotated[
-        list[Path] | None, _option("--script", "Run this for your own rules.", metavar="FILE.py")
+        list[Path] | None, _option("--script", "Run this for your own observers.", metavar="FILE.py")
     ] = None,
     scheduler: Scheduler = None,
     cores: Cores = None,
 ) -> None:
     """Rank the fits in a folder by Bayes factors, LOO, AIC and BIC."""
     from observerzoo.comparison import tables as comparison
-    from observerzoo.models.rule import Rule
 
     if folder.is_file():
         raise InputError(f"{folder} is a file. Give the folder that `observerzoo fit --out` wrote.")
@@ -43,7 +42,7 @@ def compare(
         leave_subject_out=leave_subject_out,
         prior_sensitivity=prior_sensitivity,
         leading=leading,
-        rules=[item if isinstance(item, Rule) else item.rule for item in own],
+        rules=own,
         scheduler=scheduler,
         cores=cores,
     )

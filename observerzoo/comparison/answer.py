@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from observerzoo.arrays import Array
 from observerzoo.comparison.factors import HIERARCHY
 from observerzoo.comparison.frames import Frames
 from observerzoo.comparison.scores import NATS
@@ -65,7 +66,7 @@ def answer(comparison: Frames) -> list[str]:
     ]
 
 
-def _needed(subjects: pd.Series | int) -> np.ndarray:
+def _needed(subjects: pd.Series | int) -> Array:
     """The standard errors that a mean of this many subjects must pass, at 5% on two sides."""
     return np.where(subjects > 1, stats.t.ppf(0.975, np.maximum(subjects - 1, 1)), 2.0)
 

@@ -1,7 +1,7 @@
 """Sample a hierarchy again: without each subject, and under narrower and wider priors."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from observerzoo.inference.bridging import Estimate
 from observerzoo.inference.hierarchy.model import built_in
@@ -10,12 +10,15 @@ from observerzoo.inference.settings import Settings
 from observerzoo.parallel.workers import Workers
 from observerzoo.results import limits
 
+type Row = dict[str, float | None]
+"""A `value` and its `error`, which are None if the refit is not trusted."""
+
 WIDTHS = (0.5, 2.0)
 
 
 def leave_subject_out(
     full: Sampled, settings: Settings, seed: int, workers: Workers, name: str
-) -> list[dict[str, Any]]:
+) -> list[Row]:
     """For each subject, log p(its responses | the others'), as a difference of two evidences."""
     rows, evidence = [], full.posterior.evidence(seed)
     for subject, own in enumerate(full.pointwise):
@@ -31,7 +34,7 @@ def leave_subject_out(
 
 def prior_sensitivity(
     full: Sampled, settings: Settings, seed: int, workers: Workers, name: str
-) -> list[dict[str, Any]]:
+) -> list[Row]:
     """The log evidence with every group-level prior stretched by each of WIDTHS."""
     rows, fitted = [], full.posterior.hierarchy
     for width in WIDTHS:
@@ -42,7 +45,7 @@ def prior_sensitivity(
     return rows
 
 
-def _row(estimate: Estimate, *diagnostics: dict[str, Any]) -> dict[str, Any]:
+def _row(estimate: Estimate, *diagnostics: Mapping[str, float]) -> Row:
     trusted = not any(map(limits.problems, diagnostics))
     value, error = (estimate.value, estimate.error) if trusted else (None, None)
     return {"value": value, "error": error}

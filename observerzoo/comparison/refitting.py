@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -13,13 +12,14 @@ from observerzoo.comparison.scores import Scores
 from observerzoo.errors import InputError
 from observerzoo.files import replacing
 from observerzoo.models.layout import Layout
-from observerzoo.models.observer import Description
+from observerzoo.models.observer import Description, Observer
+from observerzoo.parallel.workers import Workers
 from observerzoo.results.fits import load
 
 FORMAT = 1
 KINDS = ("leave_subject_out", "prior_sensitivity")
 
-type Refits = dict[str, list[dict[str, Any]]]
+type Refits = dict[str, list[dict[str, float | None]]]
 """By kind, a value and an error for each subject or width; None where a refit is not trusted."""
 
 
@@ -27,7 +27,7 @@ def _path(one: Scores, kind: str) -> Path | None:
     return one.path and one.path.parent / "refits" / f"{one.path.stem}.{kind}.json"
 
 
-def _stamp(one: Scores) -> dict[str, Any]:
+def _stamp(one: Scores) -> dict[str, object]:
     return {"format": FORMAT} | {key: one.record[key] for key in ("analysis", "log_evidence")}
 
 
@@ -47,8 +47,8 @@ def refit(
     scores: Sequence[Scores],
     kinds: Sequence[str],
     leading: int,
-    rules: Sequence[Description],
-    working: dict[str, Any],
+    rules: Sequence[Description | Observer],
+    workers: Workers,
 ) -> dict[str, Refits]:
     """By model: what is saved, and these kinds for the `leading` models by evidence."""
     trusted = [one for one in scores if "log_evidence" in one.totals]
@@ -68,9 +68,8 @@ def refit(
     from observerzoo.inference.hierarchy.model import built_in
     from observerzoo.inference.sampling import sample_posterior
     from observerzoo.inference.settings import Settings
-    from observerzoo.parallel.workers import Workers
 
-    with Workers(**working) as workers:
+    with workers:
         for one, layout in wanted:
             how = Settings(**one.record.get("settings", {})), one.record["seed"], workers, one.name
             full = sample_posterior(built_in(layout, one.trials), *how)[0]
@@ -82,7 +81,7 @@ def refit(
     return found
 
 
-def _layout(one: Scores, rules: Sequence[Description]) -> Layout:
+def _layout(one: Scores, rules: Sequence[Description | Observer]) -> Layout:
     """With a user's rule in place, since a refit simulates."""
     if "own_variables" in one.record:
         raise InputError(
@@ -92,7 +91,8 @@ def _layout(one: Scores, rules: Sequence[Description]) -> Layout:
     rule = one.layout.observer.rule
     if rule.function is not None:
         return one.layout
-    given = next((own for own in rules if own.name == rule.name), None)
+    known = (own.rule if isinstance(own, Observer) else own for own in rules)
+    given = next((own for own in known if own.name == rule.name), None)
     if given is None or one.path is None:
         how = "--script FILE.py (in Python, rules=[...])" if one.path else "load(path, rule=...)"
         raise InputError(f"Refitting {one.name} needs its rule, {rule.name}. Give it by {how}.")

@@ -4,7 +4,6 @@ import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,7 +59,7 @@ class Scores:
     as_published: bool | None
     likelihood: tuple[object, ...]
     problems: list[str]
-    totals: dict[str, Any]
+    totals: dict[str, float]
     subjects: pd.DataFrame
     pointwise: pd.DataFrame | None = None
     path: Path | None = None
@@ -215,7 +214,7 @@ def _harmless(log_likelihood: xr.DataArray, pareto_k: Array, limit: float) -> Ma
     return harmless
 
 
-def _hierarchical(fit: Fit) -> tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]:
+def _hierarchical(fit: Fit) -> tuple[dict[str, float], pd.DataFrame, pd.DataFrame]:
     pointwise = fit.trace["loo"].to_dataset().to_dataframe()
     draws = fit.trace["log_likelihood"].to_dataset()["response"]
     # Vehtari et al. (2024): fewer draws tolerate a smaller Pareto k.

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,8 @@ from observerzoo.comparison.frames import Frames
 from observerzoo.comparison.scores import Compared, Scores, gather
 from observerzoo.files import write_csv
 from observerzoo.inference import group_selection
-from observerzoo.models.observer import Description
+from observerzoo.models.observer import Description, Observer
+from observerzoo.parallel.workers import Workers
 
 SUMMARY = ["model", "elpd_loo", "elpd_loo_se", "log_evidence", "log_evidence_se", "converged"]
 SUMMARY += ["aic", "bic"]
@@ -41,7 +41,17 @@ class Comparison(Frames):
     """What `compare` returns: plain tables, which print as a verdict and a ranking."""
 
     def save(self, folder: str | Path) -> None:
-        """Write `comparison.csv`, and every table, even an empty one, into `comparison/`."""
+        """Write `comparison.csv`, and every table, even an empty one, into `comparison/`.
+
+        Parameters
+        ----------
+        folder
+            Usually the one that holds the fits. Earlier tables there are replaced.
+
+        Examples
+        --------
+        >>> compare("results").save("results")  # doctest: +SKIP
+        """
         for name, table in self.tables.items():
             write_csv(table, Path(folder, "comparison", f"{name}.csv"))
         write_csv(self.ranking[SUMMARY], Path(folder, "comparison.csv"))
@@ -58,7 +68,7 @@ def compare(
     leave_subject_out: bool = False,
     prior_sensitivity: bool = False,
     leading: int = 3,
-    rules: Sequence[Description] = (),
+    rules: Sequence[Description | Observer] = (),
     scheduler: str | None = None,
     cores: int | None = None,
     progress: bool = True,
@@ -93,8 +103,7 @@ def compare(
     """
     scores = gather(results)
     kinds = list(compress(refitting.KINDS, (leave_subject_out, prior_sensitivity)))
-    working = {"scheduler": scheduler, "cores": cores, "progress": progress}
-    refits = refitting.refit(scores, kinds, leading, rules, working)
+    refits = refitting.refit(scores, kinds, leading, rules, Workers(scheduler, cores, progress))
     scores = [refitting.with_new_subject(one, refits.get(one.name, {})) for one in scores]
     return _tabulate(scores, refitting.sensitivity(scores, refits))
 
@@ -129,7 +138,7 @@ def _tabulate(scores: Sequence[Scores], sensitivity: pd.DataFrame) -> Comparison
 
 
 def _ranking(scores: Sequence[Scores], measured: dict[str, Criterion]) -> pd.DataFrame:
-    rows: dict[str, dict[str, Any]] = {}
+    rows: dict[str, dict[str, object]] = {}
     for one in scores:
         row = rows.setdefault(one.name, {"model": one.name, "as_published": one.as_published})
         row |= one.totals

@@ -17,12 +17,12 @@ from observerzoo.reports.page import report
 from observerzoo.studies.simulation import simulate
 
 TRUE_MODEL = "VP4"
-RIVALS = ("VP1", "EP4")
+RIVALS = ("VP1", "VP2")
 
 
 def run_demo(out: Path, overwrite: bool = False) -> str:
     """Write the study, its fits and their page into `out`, and return what to tell the user."""
-    design = make_design(subjects=4, trials=200)
+    design = make_design(subjects=3, trials=150)
     layout = Layout.of(observer(TRUE_MODEL, as_published=True), design)
     spread = (
         np.array([free_value.parameter.subject_sd for free_value in layout.free_values], float) / 2

@@ -4,7 +4,6 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,7 +97,7 @@ def _diagnostics(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame([row | {"largest_pareto_k": float(fit.trace["loo"]["pareto_k"].max())}])
 
 
-def _packed(curves: Curves, subjects: list[str]) -> dict[str, Any]:
+def _packed(curves: Curves, subjects: list[str]) -> dict[str, object]:
     """Every subject's curves, for the page's script to draw: as images they would not fit.
 
     `values` is [subject, point, quantity] in bytes. Their steps, less than a pixel, divide the

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from observerzoo.arrays import Array
 from observerzoo.data.messages import counted, printable
 from observerzoo.data.sources import Source
 from observerzoo.data.trials import Trials
@@ -131,7 +132,17 @@ class Result:
                 )
         write_tree(self.trace, path)
 
-    def predict(self, trials: Trials | Source, *, seed: int = 0, return_error: bool = False) -> Any:
+    @overload
+    def predict(
+        self, trials: Trials | Source, *, seed: int = ..., return_error: Literal[False] = ...
+    ) -> Array: ...
+    @overload
+    def predict(
+        self, trials: Trials | Source, *, seed: int = ..., return_error: Literal[True]
+    ) -> tuple[Array, Array]: ...
+    def predict(
+        self, trials: Trials | Source, *, seed: int = 0, return_error: bool = False
+    ) -> Array | tuple[Array, Array]:
         """What `oz.predict` gives, on any trials of the fitted subjects and conditions.
 
         A posterior's prediction is the mean over 1,024 of its draws.

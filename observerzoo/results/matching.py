@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from observerzoo.arrays import Mask
 from observerzoo.data.messages import listed
 from observerzoo.data.responses import Circle, Interval
 from observerzoo.data.trials import Trials
@@ -63,7 +64,7 @@ def is_comparable(first: Trials, second: Trials) -> bool:
     return order is not None and np.array_equal(has_density(first), has_density(second)[order])
 
 
-def has_density(trials: Trials) -> NDArray[np.bool_]:
+def has_density(trials: Trials) -> Mask:
     """For each trial, whether its response is a measurement, and not one of a few choices."""
     found = np.zeros(len(trials), bool)
     for needs, rows in trials.parts.values():

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
+from observerzoo.arrays import Array
 from observerzoo.models.parameters import Parameter
 
 type Level = Literal["population", "sample", "subject", "own model"]
@@ -34,7 +34,7 @@ class Quantity:
 
     of: Level
     name: str
-    draws: NDArray[np.float64]
+    draws: Array
     where: tuple[tuple[str, str], ...] = ()
     subject: str = ""
     parameter: Parameter | None = None

@@ -27,7 +27,7 @@ METHOD = 2
 
 
 def describe_analysis(
-    layout: Layout, trials: Trials, method: str, seed: int, extra: Mapping[str, Any] | None = None
+    layout: Layout, trials: Trials, method: str, seed: int, extra: Mapping[str, object] | None = None
 ) -> Record:
     """A result's record, as far as it is known beforehand. `analysis` hashes what decides it.
 
@@ -40,7 +40,7 @@ def describe_analysis(
         raise InputError(f"{observer.name} has no free {kind}parameter in this design.")
     terms = group_terms(layout, trials)
     given = answers(layout, trials)
-    # The zoo's functions count too, with their noise model: a release may mend one.
+    # The zoo's functions count too, with their noise model: a release may correct one.
     functions = [simulator.function for simulator in layout.simulators.values()]
     record = {
         "method": method,

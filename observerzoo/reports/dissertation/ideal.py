@@ -51,7 +51,7 @@ def write_ideal_observer_figures(folder: str | Path) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _ideal(model: str | Observer = "correlated_EP", draws: int = 1 << 16, **settings: Any) -> Any:
+def _ideal(model: str | Observer = "correlated_EP", draws: int = 1 << 16, **settings: Any) -> pd.DataFrame:
     settings.setdefault("sigma_x", _WEAK)
     return performance(model, draws=draws, **settings).table
 
@@ -62,7 +62,7 @@ def _surface(**settings: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
     return table, table.pivot(index="noise_correlation", columns="rho", values=CORRECT)
 
 
-def _verdict(claim: str, holds: Any, evidence: str) -> str:
+def _verdict(claim: str, holds: bool | np.bool_, evidence: str) -> str:
     return f"{claim}: {'holds' if holds else '**does not hold**'}. {evidence}"
 
 

@@ -8,8 +8,8 @@ import pandas as pd
 from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from observerzoo.arrays import Array
 from observerzoo.errors import InputError
 from observerzoo.models.hierarchy import single_subject_prior
 from observerzoo.models.layout import FreeValue, Layout
@@ -83,7 +83,7 @@ def _estimated(result: Fit | MaximumLikelihood) -> list[tuple[Parameter, str, In
     else:
         found = [
             (value.parameter.name, layout.served(value), layout.where(value))
-            for value in _with_whole_numbers(layout)
+            for value in _with_integers(layout)
         ]
     return [
         (layout.parameters[name], f"{next(iter(index))} {label}" if is_bare else label, index)
@@ -92,17 +92,17 @@ def _estimated(result: Fit | MaximumLikelihood) -> list[tuple[Parameter, str, In
     ]
 
 
-def _with_whole_numbers(layout: Layout) -> list[FreeValue]:
-    whole = [
+def _with_integers(layout: Layout) -> list[FreeValue]:
+    integers = [
         FreeValue(layout.parameters[name], (place,))
         for name in layout.summed
         for place, entry in layout.entries[name].items()
         if isinstance(entry, str)
     ]
-    return [*layout.free_values, *whole]
+    return [*layout.free_values, *integers]
 
 
-def _subject_prior(fit: Fit) -> list[tuple[tuple[str, Index], NDArray[np.float64]]]:
+def _subject_prior(fit: Fit) -> list[tuple[tuple[str, Index], Array]]:
     """The central 95% of each value's prior, except those that a user's own model supplies."""
     layout, rng = fit.layout, np.random.default_rng(0)
     latent = rng.multivariate_normal(*single_subject_prior(layout), 20_000)
@@ -131,7 +131,7 @@ def _intervals(axes: Axes, fit: Fit, name: str, index: Index) -> None:
         axes.axhline(middle, color=style.SKY, lw=1, zorder=1)
 
 
-def _maxima(axes: Axes, values: NDArray[np.float64], parameter: Parameter, beside: bool) -> None:
+def _maxima(axes: Axes, values: Array, parameter: Parameter, beside: bool) -> None:
     x, shown = np.arange(len(values)) + 0.25 * beside, values
     if parameter.link == "log":
         # An estimate at a bound of 0 would leave the others no room on a log scale.

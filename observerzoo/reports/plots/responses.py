@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from observerzoo.data.summary import summarise
 from observerzoo.data.trials import Trials
@@ -70,7 +71,7 @@ def _histograms(trials: Trials) -> Figure:
     return figure
 
 
-def over_subjects(axes: Axes, values: pd.DataFrame, x: np.ndarray) -> None:
+def over_subjects(axes: Axes, values: pd.DataFrame, x: ArrayLike) -> None:
     """A grey line for each row of `values`, and their mean with its standard error."""
     lines = axes.plot(x, values.to_numpy().T, ".-", color=style.GREY, lw=0.7, ms=3, alpha=0.7)
     lines[0].set_label("one subject")

@@ -17,7 +17,7 @@ from observerzoo.reports.page import report
 from observerzoo.studies.simulation import simulate
 
 TRUE_MODEL = "VP4"
-RIVALS = ("VP1", "VP2")
+RIVAL = "VP1"
 
 
 def run_demo(out: Path, overwrite: bool = False) -> str:
@@ -32,7 +32,7 @@ def run_demo(out: Path, overwrite: bool = False) -> str:
     trials = simulate(TRUE_MODEL, truth, design)
     write_csv(trials.table, out / "trials.csv", overwrite)
     write_csv(truth, out / "true_parameters.csv", overwrite)
-    models = observers([TRUE_MODEL, *RIVALS], as_published=True)
+    models = observers([TRUE_MODEL, RIVAL], as_published=True)
     fit = fit_all(trials, models, out=out, overwrite=overwrite)[TRUE_MODEL]
     fit_all(trials, models, method="mle", out=out, overwrite=overwrite)
     page = report(out, title=f"A study simulated from {TRUE_MODEL}")

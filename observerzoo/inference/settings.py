@@ -35,7 +35,7 @@ class Settings:
     tolerance: float = 0.25
     particles: int = 320
     points_per_input: int = 32
-    batches: int = 5
+    batches: int = 10
     rounds: int = 8
     refinements: int = 4
 

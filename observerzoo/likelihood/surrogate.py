@@ -135,7 +135,7 @@ def fit_surrogate(
     smooth = (basis.columns @ coefficients).astype(np.float32) @ loadings + mean
     probability = np.float32(ceiling) * np.sin(smooth.clip(0, np.pi / 2)) ** 2
     fitted = np.log(mix_in_lapse(probability, lapse, cell.guess)).sum(1, dtype=float)
-    floor = np.median(batches[-1].total) - _DEPTH / power
+    floor = _typical(batches) - _DEPTH / power
     missing = np.maximum(total, floor) - np.maximum(fitted, floor)
     remainder, level, lapse_slope, limit = _remainder(basis, missing, lapse, share)
 
@@ -157,6 +157,11 @@ def fit_surrogate(
     return Surrogate(sizes, np.concatenate([part.ravel() for part in reals]), singles)
 
 
+def _typical(batches: Sequence[Examples]) -> float:
+    """The log-likelihood where the posterior now lies. The last batch may be of its far tails."""
+    return max(float(np.median(batch.total)) for batch in batches[-2:])
+
+
 def _weighed(batches: Sequence[Examples], power: float) -> tuple[Array, Singles, Array, Array]:
     """The points that are worth learning from, with their angles, totals and weights."""
     link_values, angles, total, variance, expected = (
@@ -166,7 +171,7 @@ def _weighed(batches: Sequence[Examples], power: float) -> tuple[Array, Singles,
     # An error matters in proportion to the power, and less at points far below the best.
     # A false peak matters however low it really is, or it would come back.
     height = np.maximum(total, expected - _DEPTH / 3 / power)
-    drop = (power * (np.median(batches[-1].total) - height) - 2).clip(0)
+    drop = (power * (_typical(batches) - height) - 2).clip(0)
     weights = 1 / np.sqrt(variance + (0.1**2 + (0.15 * drop) ** 2) / power**2)
     kept = drop < 60
     return link_values[kept], angles[kept].astype(np.float32), total[kept], weights[kept]

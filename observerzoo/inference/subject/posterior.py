@@ -14,7 +14,7 @@ from observerzoo.inference.subject.knowledge import Knowledge, remembered
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import bearable, effective_share, resample
 from observerzoo.inference.subject.refinement import refine
-from observerzoo.inference.subject.search import search
+from observerzoo.inference.subject.search import search, with_steps
 from observerzoo.likelihood.cache import Arrays
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.check import Check
@@ -28,7 +28,7 @@ _GAINS = 0.3, 0.06
 _PROPOSALS = 8192
 _MOST_ADAPTATIONS = 4
 _DRAWS = 2048
-_CHECKED, _SCREENED, _ATTEMPTS = 128, 192, 3
+_CHECKED, _SCREENED, _ATTEMPTS = 128, 160, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,9 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
         for attempt in range(_ATTEMPTS):
             stream = "alone", seed, attempt
             noise = 2.4 * tolerance * 0.7**attempt
-            known = refine(known, prior.log_density, 1.5 * tolerance, noise, settings, stream)
+            known = refine(
+                known, with_steps(prior, known.layout), 1.5 * tolerance, noise, settings, stream
+            )
             latent, estimate, ess = importance_sample(known, prior, rng)
             link_values = known.layout.to_bounds(latent[:_CHECKED])
             parts = known.simulate(link_values, 3 * tolerance**2, stream)
@@ -101,8 +103,11 @@ def focus(
             some = draws[:: len(draws) // 400 or 1]
             parts = known.simulate(some, (3 * tolerance) ** 2, ("draws", known.stream))
             better = better.finer().learn(some, parts, settings, rng)
-        better = _covered(better, prior, tolerance, settings, rng)
-        latent = importance_sample(better, prior, rng)[0]
+        how = 1.35 * tolerance, 1.7 * tolerance, settings, ("focus", known.stream)
+        better = refine(better, with_steps(prior, known.layout), *how)
+        better, latent = _screened(
+            _with_tails(better, prior, settings, rng), known, prior, settings, rng
+        )
         return better, vars(Mixture.fit(latent, _GAINS[1]))
 
     key = "focus", known.key, prior.means, prior.covariances, tolerance, draws
@@ -110,31 +115,38 @@ def focus(
     return Subject(better, prior, Mixture(**findings))
 
 
-def _covered(
-    known: Knowledge, prior: Mixture, tolerance: float, settings: Settings, rng: np.random.Generator
+def _with_tails(
+    known: Knowledge, prior: Mixture, settings: Settings, rng: np.random.Generator
 ) -> Knowledge:
-    """Refine, and then look for false peaks where the last fit changed the most.
+    """Roughly learnt across prior ** 0.3 × likelihood ** 0.6, as far as a sampler may stray."""
+    target = known.target(with_steps(prior, known.layout), 2, 0.3)
+    points = known.layout.to_bounds(known.wide.follow(target, rng, 16, 2 * _SCREENED).latent)
+    return known.learn(
+        points, known.simulate(points, np.inf, ("tails", known.stream)), settings, rng
+    )
 
-    They are rare and high, so that few draws at many points show them best.
+
+def _screened(
+    known: Knowledge,
+    earlier: Knowledge,
+    prior: Mixture,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[Knowledge, Array]:
+    """A surrogate without false peaks, and draws of its posterior.
+
+    Any fit may raise one, so the draws that rose most since an `earlier` fit are simulated.
     """
-    earlier, how = known, (1.35 * tolerance, 1.7 * tolerance, settings, ("focus", known.stream))
-    known = refine(known, prior.log_density, *how)
-    for attempt in range(_ATTEMPTS):
-        pool = _far_and_wide(known, prior, rng)
-        rise = known.likelihood(pool) - earlier.likelihood(pool)
-        points = pool[np.argsort(-np.abs(rise - np.median(rise)))[:_SCREENED]]
+    for attempt in range(1, _ATTEMPTS + 1):
+        latent = importance_sample(known, prior, rng)[0]
+        pool = known.layout.to_bounds(np.unique(latent, axis=0))
+        points = pool[np.argsort(earlier.likelihood(pool) - known.likelihood(pool))[:_SCREENED]]
         parts = known.simulate(points, 2.0, ("screen", known.stream, attempt))
         check = Check.of(known.likelihood.simulated_part(points), [parts])
-        earlier, known = known, known.learn(points, parts, settings, rng)
-        if check.error <= 1:
+        if check.error <= 1 or attempt == _ATTEMPTS:
             break
-    return known
-
-
-def _far_and_wide(known: Knowledge, prior: Mixture, rng: np.random.Generator) -> Array:
-    """Link-scale points from prior ** 0.4 × likelihood ** 0.8, as a hierarchy's tails are heavy."""
-    target = known.target(prior.log_density, 2, 0.4)
-    return known.layout.to_bounds(known.wide.follow(target, rng, 8, _DRAWS // 2).latent)
+        earlier, known = known, known.learn(points, parts, settings, rng)
+    return known, latent
 
 
 def under(known: Knowledge, prior: Mixture) -> Subject:

@@ -24,18 +24,22 @@ _JUMPS = 16
 
 
 def broad_prior(layout: Layout, factor: float) -> LogDensity:
-    """The single-subject prior with `factor` times its variance, and more weight at any step.
-
-    A step is narrow, so that a peak within it would otherwise be passed over.
-    """
+    """The single-subject prior with `factor` times its variance, `with_steps`."""
     mean, covariance = single_subject_prior(layout)
-    normal, steps = Mixture.normal(mean, factor * covariance), steps_of(layout)
+    return with_steps(Mixture.normal(mean, factor * covariance), layout)
+
+
+def with_steps(normal: Mixture, layout: Layout) -> LogDensity:
+    """A prior to learn under, which has more weight at any step of the likelihood.
+
+    A step is narrow, so that a peak within it, true or false, would otherwise be passed over.
+    """
+    steps, spread = steps_of(layout), np.sqrt(normal.covariances[0].diagonal())
 
     def log_density(latent: Array) -> Array:
         total = normal.log_density(latent)
         for i, (place, width) in steps.items():
-            nearness = np.sqrt(covariance[i, i]) / np.hypot(latent[:, i] - place, width)
-            total += np.log1p(0.2 * nearness)
+            total += np.log1p(0.2 * spread[i] / np.hypot(latent[:, i] - place, width))
         return total
 
     return log_density

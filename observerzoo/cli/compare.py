@@ -26,7 +26,8 @@ def compare(
         int, _option("--leading", "Refit this many of the best models.", metavar="N", min=1)
     ] = 3,
     script: Annotated[
-        list[Path] | None, _option("--script", "Run this for your own observers.", metavar="FILE.py")
+        list[Path] | None,
+        _option("--script", "Run this for your own observers.", metavar="FILE.py"),
     ] = None,
     scheduler: Scheduler = None,
     cores: Cores = None,

@@ -80,13 +80,23 @@ def tabulated(comparison: Frames) -> Iterator[str | pd.DataFrame]:
         f"{counted(len(first), 'subject')}, {counted(int(first['n_trials'].sum()), 'trial')}."
     )
     yield from provenance(comparison.ranking)
+    if len(comparison.ranking) == 1:
+        yield _totals(comparison.ranking.iloc[0])
+    else:
+        yield from _differences(comparison, len(first))
+    if len(comparison.sensitivity):
+        yield from ("", "Prior sensitivity, with the width of every group-level prior multiplied:")
+        yield _sensitivity(comparison.sensitivity)
+
+
+def _differences(comparison: Frames, subjects: int) -> Iterator[str | pd.DataFrame]:
     table = _ranking(comparison.ranking)
     yield from ("", table, "")
     yield _totals(comparison.ranking.iloc[0])
     if set(table) & set(_MEANINGS):
         yield "Each column is the total over subjects, less that of the column's best model."
     yield from (f"{title}: {text}" for title, text in _MEANINGS.items() if title in table)
-    if len(first) > 1 and {"ΔLOO", "ΔLOSO"} & set(table):
+    if subjects > 1 and {"ΔLOO", "ΔLOSO"} & set(table):
         yield "Predictions are ± a standard error across subjects (or across trials, if larger)."
     elif "ΔLOO" in table:
         yield "Standard errors are across trials: one subject tells nothing of other people."
@@ -95,9 +105,6 @@ def tabulated(comparison: Frames) -> Iterator[str | pd.DataFrame]:
         yield _factors(comparison)
         if not comparison.factors["balanced"].all():
             yield "* The levels' models differ in other factors too, which confounds this one."
-    if len(comparison.sensitivity):
-        yield from ("", "Prior sensitivity, with the width of every group-level prior multiplied:")
-        yield _sensitivity(comparison.sensitivity)
 
 
 def provenance(ranking: pd.DataFrame) -> Iterator[str]:
@@ -136,10 +143,14 @@ def _ranking(ranking: pd.DataFrame) -> pd.DataFrame:
     loo_error = ranking[["elpd_loo_diff_se_subject", "elpd_loo_diff_se_trial"]].max(axis=1)
     columns = {
         "model": ranking["model"],
-        "log BF": map(_number, ranking["log_bayes_factor"], ranking["log_bayes_factor_se"]),
-        "ΔLOO": map(_number, ranking["elpd_loo_diff"], loo_error),
+        "log BF": map(
+            _number, ranking["log_bayes_factor"], ranking["log_bayes_factor_se"], strict=True
+        ),
+        "ΔLOO": map(_number, ranking["elpd_loo_diff"], loo_error, strict=True),
         "stack": (_number(weight, digits=2) for weight in ranking["stacking_weight"]),
-        "ΔLOSO": map(_number, ranking["elpd_loso_diff"], ranking["elpd_loso_diff_se_subject"]),
+        "ΔLOSO": map(
+            _number, ranking["elpd_loso_diff"], ranking["elpd_loso_diff_se_subject"], strict=True
+        ),
         "ΔAIC": map(_number, ranking["aic_diff"]),
         "ΔBIC": map(_number, ranking["bic_diff"]),
     }

@@ -125,7 +125,10 @@ def _packed(curves: Curves, subjects: list[str]) -> dict[str, object]:
         labels = [label for label in curves.labels(curve) if curves.labels(curve) != [ALL]]
         panels.append(
             {"curve": curve, "title": panel, "x": first.x_label, "y": first.y_label}
-            | {"ticks": list(enumerate(first.ticks)) or _ticks(here["x"]), "y_ticks": y}
+            | {
+                "ticks": list(enumerate(first.ticks)) or _ticks(here["x"], counts=True),
+                "y_ticks": y,
+            }
             | {"joined": not first.ticks, "series": series}
             | {"legend": [[label, style.pen(i)["color"]] for i, label in enumerate(labels)]}
             | {"goodness": [goodness.get((s, curve, panel), "no trials") for s in subjects]}
@@ -139,8 +142,9 @@ def _packed(curves: Curves, subjects: list[str]) -> dict[str, object]:
     }
 
 
-def _ticks(values: ArrayLike) -> list[tuple[float, str]]:
-    """Round positions that span the values, with their labels."""
-    locator = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
-    low, high = locator.nonsingular(*np.nanquantile(np.asarray(values, float), [0, 1]))
+def _ticks(values: ArrayLike, counts: bool = False) -> list[tuple[float, str]]:
+    """Round positions that span the values, with their labels. `counts` may be integers."""
+    numbers = np.asarray(values, float)
+    locator = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10], integer=counts and not (numbers % 1).any())
+    low, high = locator.nonsingular(*np.nanquantile(numbers, [0, 1]))
     return [(float(at), f"{round(at, 12):zg}") for at in locator.tick_values(low, high)]

@@ -353,8 +353,9 @@ class Fit(Result):
 
     def headline(self) -> list[str]:
         d = self.diagnostics
-        likelihood = f"surrogate error ≤ {d['surrogate_error']:.2f} nats a subject"
-        likelihood = likelihood if d["surrogate_error"] else "no error in the likelihood"
+        error = np.ceil(100 * d["surrogate_error"]) / 100
+        likelihood = f"surrogate error ≤ {error:.2f} nats a subject"
+        likelihood = likelihood if error else "no error in the likelihood"
         lines = [
             f"{self.title}: hierarchical fit of {self._size()}; "
             + ("converged." if self.trusted else "NOT TO BE TRUSTED."),

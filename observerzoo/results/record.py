@@ -27,7 +27,11 @@ METHOD = 2
 
 
 def describe_analysis(
-    layout: Layout, trials: Trials, method: str, seed: int, extra: Mapping[str, object] | None = None
+    layout: Layout,
+    trials: Trials,
+    method: str,
+    seed: int,
+    extra: Mapping[str, object] | None = None,
 ) -> Record:
     """A result's record, as far as it is known beforehand. `analysis` hashes what decides it.
 
@@ -38,7 +42,10 @@ def describe_analysis(
     if not layout.free_values:
         kind = "continuous " * bool(layout.summed)
         raise InputError(f"{observer.name} has no free {kind}parameter in this design.")
+    described = json.loads(json.dumps(dict(extra or {})))
     terms = group_terms(layout, trials)
+    # Parameters that a user's own model gives are under none of these priors.
+    ours = [x.parameter.name not in described.get("given", ()) for x in layout.free_values]
     given = answers(layout, trials)
     # The zoo's functions count too, with their noise model: a release may correct one.
     functions = [simulator.function for simulator in layout.simulators.values()]
@@ -48,10 +55,10 @@ def describe_analysis(
         "observer": to_record(observer),
         "rule_hash": None if is_built_in(observer.rule) else rule_hash(observer.rule, given),
         "function_hash": [fingerprint(function) for function in functions if function],
-        "priors": {term.name: str(term.prior) for term in terms},
+        "priors": {term.name: str(term.prior) for term in terms if term.pattern[..., ours].any()},
         "data": trials.fingerprint,
         "seed": seed,
-        **json.loads(json.dumps(dict(extra or {}))),
+        **described,
     }
     digest = hashlib.sha256(json.dumps(record, sort_keys=True).encode())
     digest.update(np.concatenate([t.pattern.ravel() for t in terms]).round(9).tobytes())

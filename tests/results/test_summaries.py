@@ -11,6 +11,7 @@ from scipy import stats
 
 import observerzoo as oz
 from observerzoo.results.quantities import Quantity, differences
+from observerzoo.results.record import describe_analysis
 
 SAMPLE = ("chain", "draw")
 
@@ -156,7 +157,9 @@ def test_a_users_own_pymc_model_is_summarised_and_compared(search):
         name="with-age",
         own_variables=list(own),
         given=["mean_precision"],
-        priors={k: v for k, v in search.record["priors"].items() if k not in built_in},
+        priors=describe_analysis(
+            search.layout, search.trials, "nuts", 0, {"given": ["mean_precision"]}
+        )["priors"],
     )
     assert dict(fit.summary()[["parameter", "of"]].to_numpy()) == {
         "mean_precision": "sample",
@@ -165,6 +168,8 @@ def test_a_users_own_pymc_model_is_summarised_and_compared(search):
     }
     assert "z" in set(fit.summary(by_subject=True)["parameter"])
     assert "given by your PyMC model" in repr(fit.observer)
+    assert "prior_present_mu" in repr(fit.observer)
+    assert "mean_precision_mu" not in repr(fit.observer)
     comparison = oz.compare(search, fit)
     assert list(comparison.levels["hierarchy"]) == ["built in", "with-age"]
     assert "same model" not in repr(comparison)

@@ -19,17 +19,32 @@ type Maxima = Mapping[str, MaximumLikelihood]
 
 
 def figure_5_1(maxima: Maxima) -> Figure:
-    """Each equal-precision model less its variable-precision twin."""
+    """Each equal-precision model less its variable-precision twin.
+
+    Examples
+    --------
+    >>> figure_5_1(maxima).savefig("figure_5_1.pdf")  # doctest: +SKIP
+    """
     return _differences(maxima, published.EP_TWINS, published.EP_TWINS)
 
 
 def figure_5_2(maxima: Maxima) -> Figure:
-    """Each VP model with one precision less its twin with a precision for each condition."""
+    """Each VP model with one precision less its twin with a precision for each condition.
+
+    Examples
+    --------
+    >>> figure_5_2(maxima).savefig("figure_5_2.pdf")  # doctest: +SKIP
+    """
     return _differences(maxima, published.PRECISION_TWINS, published.PRECISION_TWINS)
 
 
 def figure_5_3(maxima: Maxima) -> Figure:
-    """VP6 to VP10, against VP9 by BIC and against VP10 by AIC."""
+    """VP6 to VP10, against VP9 by BIC and against VP10 by AIC.
+
+    Examples
+    --------
+    >>> figure_5_3(maxima).savefig("figure_5_3.pdf")  # doctest: +SKIP
+    """
     bic, aic = (
         [(f"VP{n}", f"VP{reference}") for n in range(6, 11) if n != reference]
         for reference in (9, 10)
@@ -57,7 +72,12 @@ def _differences(maxima: Maxima, bic: list[tuple[str, str]], aic: list[tuple[str
 
 
 def figure_5_5(maxima: Maxima) -> Figure:
-    """Each subject's maximum-likelihood estimates under VP9 and VP10."""
+    """Each subject's maximum-likelihood estimates under VP9 and VP10.
+
+    Examples
+    --------
+    >>> figure_5_5(maxima).savefig("figure_5_5.pdf")  # doctest: +SKIP
+    """
     figure, axes = style.panels(8, height=2.7)
     for row, model in zip((axes[:4], axes[4:]), ("VP9", "VP10"), strict=True):
         maximum = maxima[model]
@@ -76,7 +96,12 @@ def figure_5_5(maxima: Maxima) -> Figure:
 
 
 def overview(comparison: Comparison, fit: Fit) -> Figure:
-    """Every model's evidence, and one fit's posterior means against the true correlation."""
+    """Every model's evidence, and one fit's posterior means against the true correlation.
+
+    Examples
+    --------
+    >>> overview(comparison, fits["VP10"]).savefig("overview.pdf")  # doctest: +SKIP
+    """
     figure, (left, *right) = style.panels(3, height=3.9)
     table = standings(comparison)["log_evidence"]
     draw_standing(left, "log_evidence", table, list(table.index))

@@ -51,7 +51,9 @@ def write_ideal_observer_figures(folder: str | Path) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _ideal(model: str | Observer = "correlated_EP", draws: int = 1 << 16, **settings: Any) -> pd.DataFrame:
+def _ideal(
+    model: str | Observer = "correlated_EP", draws: int = 1 << 16, **settings: Any
+) -> pd.DataFrame:
     settings.setdefault("sigma_x", _WEAK)
     return performance(model, draws=draws, **settings).table
 

@@ -18,7 +18,12 @@ _DASHES = ("-", "--", "-.", ":")
 
 
 def criteria(comparison: Comparison) -> Figure:
-    """How far each model is behind the best, by every criterion, with the error of that gap."""
+    """How far each model is behind the best, by every criterion, with the error of that gap.
+
+    Examples
+    --------
+    >>> criteria(oz.compare("results")).savefig("criteria.pdf")  # doctest: +SKIP
+    """
     found = _needed(standings(comparison), "two models with a criterion in common")
     models = list(comparison.ranking["model"])
     columns = len(found) if len(found) < 5 else 3
@@ -40,7 +45,12 @@ def draw_standing(axes: Axes, criterion: str, table: pd.DataFrame, models: list[
 
 
 def factors(comparison: Comparison) -> Figure:
-    """How far each level of each factor is behind the best level, by every criterion."""
+    """How far each level of each factor is behind the best level, by every criterion.
+
+    Examples
+    --------
+    >>> factors(oz.compare("results")).savefig("factors.pdf")  # doctest: +SKIP
+    """
     table = _needed(comparison.factors, "models that differ in some factor")
     names = list(table["criterion"].unique())
     tallest = table.groupby("factor")["level"].nunique().max()
@@ -65,7 +75,16 @@ def factors(comparison: Comparison) -> Figure:
 def subject_map(comparison: Comparison, criterion: str | None = None) -> Figure:
     """How far each model is behind each subject's best, which is starred.
 
-    `criterion` is "subject_evidence", "elpd_loo", "elpd_loso", "aic" or "bic".
+    Parameters
+    ----------
+    comparison
+        What `compare` returned.
+    criterion
+        "subject_evidence", "elpd_loo", "elpd_loso", "aic" or "bic".
+
+    Examples
+    --------
+    >>> subject_map(comparison, "bic").savefig("subject_map.pdf")  # doctest: +SKIP
     """
     available = _needed(subject_criteria(comparison), "two models with a criterion in common")
     name = criterion or available[0]
@@ -96,7 +115,19 @@ def subject_criteria(comparison: Comparison) -> list[str]:
 
 
 def rejection(comparison: Comparison, criteria: tuple[str, ...] | None = None) -> Figure:
-    """How many subjects put every model of a level more than a threshold behind their best."""
+    """How many subjects put every model of a level more than a threshold behind their best.
+
+    Parameters
+    ----------
+    comparison
+        What `compare` returned.
+    criteria
+        Each gets a row of panels. By default, "subject_evidence", "bic" and "aic".
+
+    Examples
+    --------
+    >>> rejection(comparison, ("bic", "aic")).savefig("rejection.pdf")  # doctest: +SKIP
+    """
     table = comparison.rejection
     wanted = criteria or ("subject_evidence", "bic", "aic")
     names = _needed([name for name in wanted if name in set(table["criterion"])], "a factor")
@@ -126,7 +157,12 @@ def rejection(comparison: Comparison, criteria: tuple[str, ...] | None = None) -
 
 
 def group_selection(comparison: Comparison) -> Figure:
-    """How common each model is among subjects, and the probability that it is the commonest."""
+    """How common each model is among subjects, and the probability that it is the commonest.
+
+    Examples
+    --------
+    >>> group_selection(oz.compare("results")).savefig("group_selection.pdf")  # doctest: +SKIP
+    """
     table = _needed(comparison.group_selection, "two trusted hierarchical fits of two subjects")
     figure, (left, right) = style.panels(2, height=0.19 * len(table) + 0.9, sharey=True)
     y = np.arange(len(table))

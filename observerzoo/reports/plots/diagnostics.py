@@ -19,7 +19,12 @@ from observerzoo.results.fits import Fit
 
 
 def traces(fit: Fit) -> Figure:
-    """Each chain's draws of the group's values, SDs and effects."""
+    """Each chain's draws of the group's values, SDs and effects.
+
+    Examples
+    --------
+    >>> traces(fit).savefig("traces.pdf")  # doctest: +SKIP
+    """
     visuals = {"trace": {"width": 0.4, "alpha": 0.7}, "ticklabels": False}
     figure = _by_variable(fit, arviz_plots.plot_trace, visuals)
     figure.supxlabel("draw (a colour for each chain)", fontsize="medium")
@@ -27,7 +32,12 @@ def traces(fit: Fit) -> Figure:
 
 
 def ranks(fit: Fit) -> Figure:
-    """Each chain's rank distribution less the uniform one; dots mark where chains disagree."""
+    """Each chain's rank distribution less the uniform one; dots mark where chains disagree.
+
+    Examples
+    --------
+    >>> ranks(fit).savefig("ranks.pdf")  # doctest: +SKIP
+    """
     visuals = {"ecdf_lines": {"width": 0.8}, "remove_axis": False}
     # Draws beyond the effective number add nothing to the test, and take long to draw.
     sizes = fit.draws.sizes
@@ -74,7 +84,12 @@ def _collection(data: xr.Dataset, axes: list[Axes], dimension: str, labels: Any,
 
 
 def energy(fit: Fit) -> Figure:
-    """Each chain's BFMI, which should pass 0.3, and the two distributions of energy behind it."""
+    """Each chain's BFMI, which should pass 0.3, and the two distributions of energy behind it.
+
+    Examples
+    --------
+    >>> energy(fit).savefig("energy.pdf")  # doctest: +SKIP
+    """
     figure, axes = style.panels(2, height=2.4)
     kinds = ["marginal", "transition"]
     data = xr.Dataset({"energy_": ("energy", [0, 0])}, {"energy": kinds})
@@ -92,7 +107,12 @@ def energy(fit: Fit) -> Figure:
 
 
 def accuracy(fit: Fit) -> Figure:
-    """Each trial's Pareto k, and the measured error of each subject's surrogate."""
+    """Each trial's Pareto k, and the measured error of each subject's surrogate.
+
+    Examples
+    --------
+    >>> accuracy(fit).savefig("accuracy.pdf")  # doctest: +SKIP
+    """
     figure, (left, right) = style.panels(2, height=2.6)
     pareto_k = fit.trace["loo"].to_dataset()["pareto_k"]
     collection = _collection(pareto_k.to_dataset(), [left], "column", ["k"])

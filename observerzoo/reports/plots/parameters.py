@@ -28,7 +28,19 @@ _LEVELS = (TAIL, 0.5, 1 - TAIL)
 
 
 def estimates(result: Fit | MaximumLikelihood, maximum: MaximumLikelihood | None = None) -> Figure:
-    """Each subject's and the population's values, with the prior and any maxima."""
+    """Each subject's and the population's values, with the prior and any maxima.
+
+    Parameters
+    ----------
+    result
+        A fit of either kind.
+    maximum
+        A maximum-likelihood fit of the same model and subjects, to draw beside a posterior.
+
+    Examples
+    --------
+    >>> estimates(fit, maximum).savefig("estimates.pdf")  # doctest: +SKIP
+    """
     subjects, is_posterior = result.trials.subjects, isinstance(result, Fit)
     if isinstance(result, MaximumLikelihood):
         maximum = result
@@ -143,7 +155,12 @@ def _maxima(axes: Axes, values: Array, parameter: Parameter, beside: bool) -> No
 
 
 def priors(fit: Fit) -> Figure:
-    """The posterior of each variable of the hierarchy, beside its prior."""
+    """The posterior of each variable of the hierarchy, beside its prior.
+
+    Examples
+    --------
+    >>> priors(fit).savefig("priors.pdf")  # doctest: +SKIP
+    """
     if not (every := fit.summaries.hierarchy):
         raise InputError(f"Every prior of {fit.name} is your own. Plot them with ArviZ.")
     variables = _some(every, lambda one: one.name)
@@ -182,7 +199,12 @@ def leading_variables(fit: Fit) -> list[Quantity]:
 
 
 def pairs(fit: Fit) -> Figure:
-    """Draws of the population's first ten values against each other, with any divergences."""
+    """Draws of the population's first ten values against each other, with any divergences.
+
+    Examples
+    --------
+    >>> pairs(fit).savefig("pairs.pdf")  # doctest: +SKIP
+    """
     # ArviZ's pair plot can only draw through pyplot, and on at most six variables by default.
     variables = [*leading_variables(fit), *fit.summaries.subjects]
     centres = sum(

@@ -67,6 +67,8 @@ def _histograms(trials: Trials) -> Figure:
         one.set(xlabel=style.wrapped(line.x_label, 34), ylabel=line.y_label, ylim=(0, None))
         if line.ticks:
             style.name_ticks(one.xaxis, line.ticks, room=34)
+        elif not (wide.columns.to_numpy() % 1).any():
+            one.locator_params(axis="x", integer=True)
     style.legend(figure, axes)
     return figure
 
@@ -106,7 +108,9 @@ def curves(
     goodness, blocks = shown.goodness_in_words, []
     for curve, keys in groupby(shown.panels, lambda key: key[0]):
         labels = shown.labels(curve)
-        blocks.append((list(batched(keys, _COLUMNS)), labels if labels != [ALL] else []))
+        blocks.append(
+            (list(batched(keys, _COLUMNS, strict=False)), labels if labels != [ALL] else [])
+        )
     heights = [_height(shown, *block) for block in blocks]
     figure = style.new_figure(height=sum(heights) + 0.6)
     parts = figure.subfigures(len(blocks), squeeze=False, height_ratios=heights)

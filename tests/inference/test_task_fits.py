@@ -3,11 +3,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from scipy import stats
 from scipy.special import expit, logit, logsumexp
 
 import observerzoo as oz
 from observerzoo.inference.efficiency import _POINTS, efficiency
+from observerzoo.models.layout import Layout
+from observerzoo.results.fits import Fit
+from observerzoo.results.record import describe_analysis
+from observerzoo.results.tree import result_tree
 
 FLASHES = pd.DataFrame(
     {
@@ -81,17 +86,17 @@ def test_a_threshold_is_maximised_over():
     assert (result.table["n_parameters"] == 2).all()
     p = oz.predict(result.trials, "frequency_of_seeing", result.parameters)
     assert p == pytest.approx(result.predict(result.trials))
-    assert p == pytest.approx(result.trace["predictions"]["p_present"])
+    said = result.trace["predictions"]["response"].to_numpy()
+    assert said.mean() == pytest.approx(p.mean(), abs=0.01)
 
 
-def test_results_are_saved_compared_and_reported(seeing, tmp_path):
+def test_a_summed_threshold_is_saved_and_predicts(seeing, tmp_path):
     seeing.save(tmp_path / "frequency_of_seeing.nc")
-    six = oz.observer("frequency_of_seeing").variant("six", count_threshold=6)
-    fit(FLASHES, six, out=tmp_path)
     loaded = oz.load(tmp_path / "frequency_of_seeing.nc")
     assert loaded.observer == seeing.observer
     assert loaded.predict(FLASHES).mean() == pytest.approx(FLASHES["seen"].mean() / 25, abs=0.02)
-    assert oz.compare(tmp_path).ranking["log_evidence"].notna().all()
+    found = oz.compare(tmp_path).ranking["log_evidence"].item()
+    assert found == pytest.approx(seeing.record["log_evidence"])
 
 
 def test_conditions_cannot_share_a_whole_number():
@@ -153,26 +158,35 @@ def test_learning_is_recovered_as_a_slope_on_the_trials_number():
     assert found[list(truth)].to_dict() == pytest.approx(truth, rel=0.3)
 
 
-def test_the_efficiency_of_a_counter_is_about_the_share_that_it_counts():
-    truth = pd.DataFrame({"subject": ["a", "b"], "quantum_efficiency": [0.2, 0.6]})
-    trials = oz.simulate("photon_2afc", truth, trials=4000, low_mean=40, high_mean=50)
-    table = efficiency(fit(trials, "photon_2afc"), progress=False).set_index("subject")
-    for subject, share in {"a": 0.2, "b": 0.6, "(mean)": 0.4}.items():
-        low, mean, high = table.loc[subject, ["2.5%", "efficiency", "97.5%"]]
-        assert low < mean < high < 1.5 * low
-        assert abs(mean - share) < (high - low) * 0.75
+def with_posterior(model, trials, **draws):
+    """A fit whose posterior is these draws [draw, subject]."""
+    layout = Layout.of(oz.observer(model, as_published=True), trials)
+    variables = {name: (("chain", "draw", "subject"), x[None]) for name, x in draws.items()}
+    posterior = xr.Dataset(variables, {"subject": trials.subjects, "condition": trials.conditions})
+    record = describe_analysis(layout, trials, "nuts", 0)
+    return Fit(result_tree(layout, trials, record, {"posterior": posterior}))
 
 
-def test_search_efficiency_is_one_only_with_true_beliefs(study_folder, monkeypatch):
-    monkeypatch.setitem(_POINTS, False, 8)
-    ideal, wrong = (
-        efficiency(oz.load(study_folder / f"{name}.nc"), draws=4096, progress=False).set_index(
-            ["subject", "condition"]
-        )["efficiency"]["(mean)"]
-        for name in ("VP1", "VP4")
+def test_the_efficiency_of_a_counter_is_about_the_share_that_it_counts(monkeypatch):
+    """For large counts, d′ goes as the square root of that share."""
+    monkeypatch.setitem(_POINTS, True, 41)
+    trials = oz.simulate("photon_2afc", subjects=2, trials=10, low_mean=40, high_mean=50)
+    shares = np.outer(np.linspace(0.8, 1.2, 41), [0.2, 0.6])
+    posterior = with_posterior("photon_2afc", trials, quantum_efficiency=shares)
+    found = efficiency(posterior, progress=False)[["2.5%", "efficiency", "97.5%"]].to_numpy()
+    assert found == pytest.approx(np.outer([0.2, 0.6, 0.4], [0.81, 1, 1.19]), rel=0.04)
+
+
+def test_search_efficiency_is_one_only_with_true_beliefs(monkeypatch):
+    monkeypatch.setitem(_POINTS, False, 2)
+    trials = oz.simulate("EP1", subjects=1, trials=10, rho=[0, 1])
+    draws = {"mean_precision": np.full((2, 1), 0.1), "prior_present": np.full((2, 1), 0.5)}
+    ideal, unaware = (
+        efficiency(with_posterior(name, trials, **draws), progress=False)["efficiency"].tolist()
+        for name in ("EP1", "EP2")
     )
-    assert ideal.to_numpy() == pytest.approx(1, abs=0.15)
-    assert wrong["1"] < ideal["1"] - 0.05
+    assert [*ideal, unaware[0]] == pytest.approx([1, 1, 1], abs=0.02)
+    assert unaware[1] < 0.6
 
 
 def test_hecht_shlaer_and_pirenne(data_folder):

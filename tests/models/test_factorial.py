@@ -131,10 +131,10 @@ def test_fit_prints_what_finished_when_another_model_fails(tmp_path, monkeypatch
     assert "gives NaN" in run("models --script mine.py --check").stdout
     assert "takes one model" in str(run("simulate --model all --out all.csv").exception)
     fit = "fit t.csv --method mle --out fits --model EP1 --script mine.py --rule optimal "
-    result = run(fit + "--rule root --set lapse=0 --set lapse=0.1")
+    result = run(fit + "--rule root --set lapse=0 --set lapse=0.1 --set lapse=0.2 --set lapse=0.3")
     assert isinstance(result.exception, FitFailure) and "gives NaN" in str(result.exception)
-    rows = [line.split()[0] for line in result.stdout.splitlines()[1:3]]
-    assert rows == [f"EP1+lapse-{lapse}" for lapse in (0, 0.1)]
+    rows = [line.split()[0] for line in result.stdout.splitlines()[1:5]]
+    assert rows == [f"EP1+lapse-{lapse}" for lapse in (0, 0.1, 0.2, 0.3)]
 
 
 def test_listing_models_imports_nothing_slow():

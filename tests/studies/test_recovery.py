@@ -204,10 +204,11 @@ def test_refusals(options, message):
         oz.recover("VP9", **options)
 
 
-def test_an_observer_with_a_whole_number_is_calibrated_too():
-    options = {"studies": 1, "subjects": 2, "trials": 60, "quick": True, "progress": False}
-    result = oz.recover("frequency_of_seeing", kind="calibration", **options)
-    assert 0 < result.ranks["log_likelihood"].item() < 99
+def test_an_observer_with_a_whole_number_is_recovered_without_it():
+    size = {"studies": 1, "subjects": 1, "trials": 20_000, "progress": False}
+    found = oz.recover("frequency_of_seeing", method="mle", parameters="typical", **size).estimates
+    assert found["parameter"].tolist() == ["quantum_efficiency"]
+    assert found["estimate"].item() == pytest.approx(found["truth"].item(), rel=0.2)
 
 
 def test_a_simulator_with_levels_and_an_ordered_array_is_recovered():

@@ -78,7 +78,7 @@ def test_every_chunk_and_the_whole_set_are_evenly_spread():
     within, across = sobol.sobol_set(5)
     points = within.T ^ across[:, None]
     assert (
-        np.sort(points // (2**32 // sobol.CHUNK), axis=1).T == np.arange(sobol.CHUNK)[:, None]
+        np.arange(sobol.CHUNK)[:, None] == np.sort(points // (2**32 // sobol.CHUNK), axis=1).T
     ).all()
     assert (np.sort(points.reshape(-1, 5) >> 16, axis=0) == np.arange(1 << 16)[:, None]).all()
 

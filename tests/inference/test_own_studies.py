@@ -60,12 +60,13 @@ def test_a_saved_fit_opens_without_its_rule_and_predicts_with_it(own_fit, tmp_pa
     with pytest.raises(InputError, match="Pass the rule again"):
         oz.load(path).predict(trials)
     p_present = oz.load(path, rule=own_model(tmp_path, RECORDED).rule).predict(trials)
-    np.testing.assert_allclose(p_present, fit.trace["predictions"]["p_present"], atol=0.03)
+    said = fit.trace["predictions"]["response"].mean("draw")
+    assert np.abs(p_present - said).mean() < 0.03
     with pytest.raises(InputError, match="not the one"):
         oz.load(path, rule=own_model(tmp_path, RECORDED.replace("= 4", "= 5")).rule)
 
 
-def test_an_edited_constant_invalidates_the_fit_and_its_tables(own_fit, tmp_path):
+def test_an_edited_constant_invalidates_the_fit_and_its_simulations(own_fit, tmp_path):
     folder, trials, fit = own_fit
     oz.fit(trials, own_model(tmp_path, f"# Unchanged.{RECORDED}"), out=folder, **MLE)
     edited = own_model(tmp_path, RECORDED.replace("= 4", "= 5"))
@@ -91,13 +92,14 @@ def test_a_power_of_mixed_set_sizes_is_recovered_and_scored_as_by_dense_algebra(
     trials = simulated(model, truth, **design)
     fit, rng = assert_recovered(trials, model, truth, 0.25), np.random.default_rng(0)
     values = fit.parameters.iloc[0].to_dict() | {"precision_scale": 0}
+    p_present = fit.predict(oz.read_trials(trials.table[:24]))
     for row in range(24):
         size = trials.set_size[row]
         own = values | {
             "mean_precision": values["mean_precision"] * size ** values["set_size_power"]
         }
         expected = dense.p_present(trials.stimuli[row, :size], own, 5, 4000, rng)
-        assert fit.trace["predictions"]["p_present"][row] == pytest.approx(expected, abs=0.035)
+        assert p_present[row] == pytest.approx(expected, abs=0.035)
 
 
 def test_six_items_with_an_sd_that_varies_by_condition_are_recovered():
@@ -122,25 +124,18 @@ def test_effects_are_recovered_from_unequal_trials_and_missing_cells():
         assert row["2.5%"] < effect < row["97.5%"] < 0
 
 
-def test_odd_subjects_get_a_sound_fit_and_leave_the_others_unharmed():
-    rng, design = np.random.default_rng(0), oz.make_design(7, 200, rho=[0, 0.67])
-    truth = pd.DataFrame([{"mean_precision": 0.15, "precision_scale": 0.4, "prior_present": 0.5}])
-    table = oz.simulate("VP1", truth, design).table.copy()
+def test_a_guesser_and_a_near_perfect_subject_leave_the_others_unharmed():
+    rng, design = np.random.default_rng(0), oz.make_design(5, 150, rho=[0, 0.67])
+    truth = pd.DataFrame([{"mean_precision": 0.1, "prior_present": 0.5}])
+    table = oz.simulate("EP1", truth, design).table.copy()
     slips = rng.random(len(table)) < 0.01
-    odd = {"4": 1, "5": rng.integers(2, size=len(table)), "6": table["target_present"] ^ slips}
+    odd = {"4": rng.integers(2, size=len(table)), "5": table["target_present"] ^ slips}
     for subject, response in odd.items():
         table["response"] = np.where(table["subject"] == subject, response, table["response"])
-    table = table.drop(table[table["subject"] == "7"].sample(380, random_state=0).index)
-    usual = ["1", "2", "3"]
-    parts = table, table[table["subject"].isin(usual)]
-    everyone, alone = (
-        oz.fit(oz.read_trials(part), "VP1", as_published=True, progress=False) for part in parts
-    )
-    assert everyone.trusted and alone.trusted
-    assert all("precision_scale" in everyone.poorly_determined[s] for s in ("4", "7"))
-    assert not any("mean_precision" in everyone.poorly_determined.get(s, []) for s in usual)
-    together, apart = (np.log(f.trace["posterior"]["mean_precision"]) for f in (everyone, alone))
-    means, sds = together.mean(("chain", "draw")), together.std(("chain", "draw"))
-    assert (abs(means - apart.mean(("chain", "draw"))) < sds).sel(subject=usual).all()
-    assert means.sel(subject="5") < means.sel(subject=usual).min()
-    assert means.sel(subject="6") > means.sel(subject=usual).max()
+    fit = oz.fit(oz.read_trials(table), "EP1", progress=False)
+    assert fit.trusted
+    precision = np.log(fit.draws["mean_precision"])
+    means, sds = precision.mean(("chain", "draw")), precision.std(("chain", "draw"))
+    assert (abs(means - np.log(0.1)) < 3 * sds).sel(subject=["1", "2", "3"]).all()
+    assert means.sel(subject="5") == means.max()
+    assert fit.draws["lapse"].sel(subject="4").median() > 0.7

@@ -53,8 +53,9 @@ def reproduce_field(
         )
     }
     _require_known("model", models, [model.name for jobs in plan.values() for _, model in jobs])
-    for name, suffix in ((name, x) for name in plan for x in ("", STUDIES[name].fits)):
-        STUDIES[name].path(data, suffix)
+    for name in plan:
+        for suffix in ("", STUDIES[name].fits):
+            STUDIES[name].path(data, suffix)
     say = Workers(cores=cores, progress=progress).say
     for name, jobs in plan.items():
         study = STUDIES[name]

@@ -28,6 +28,8 @@ _LOOSE = 0.02
 _DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
 _MOST_RUNS = 10
+_APART = 1.05
+"""Past this R-hat, a chain was caught somewhere, and more draws would not mend that."""
 _POINTWISE_VALUES = 4_000_000, 16_000_000
 """How many pointwise log-likelihoods a result usually has, and at most."""
 
@@ -137,7 +139,7 @@ def sample_and_check(
             posterior = _refined(posterior, failed, 0.85**refinements, settings, workers, name)
         elif harder is None:
             break
-        elif harder == posterior.effort:
+        elif harder == posterior.effort and diagnostics["r_hat"] < _APART:
             earlier = posterior.run
         else:
             known = [subject.known for subject in posterior.subjects]

@@ -18,6 +18,8 @@ from observerzoo.models.parameters import level_off
 from observerzoo.parallel.workers import Workers
 from observerzoo.results.limits import chains_converged
 
+_DEEPEST_TREE = 7
+"""Ample in these coordinates, and a chain that is caught in a false peak soon ends."""
 _STATISTICS = {
     "diverging": "diverging",
     "energy": "energy",
@@ -143,6 +145,7 @@ def _chain(density: Density, effort: Effort, centre: Array, jitter: float, strea
         draws=effort.draws,
         target_accept=effort.target_accept,
         adaptation="low_rank",
+        maxdepth=_DEEPEST_TREE,
         # A step over a cliff of the likelihood is only rejected. It is no sign of bias.
         max_energy_error=1000 + density.deepest,
         seed=int(rng.integers(1 << 62)),

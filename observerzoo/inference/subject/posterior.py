@@ -14,6 +14,7 @@ from observerzoo.inference.subject.knowledge import Knowledge, remembered
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import bearable, effective_share, resample
 from observerzoo.inference.subject.refinement import refine
+from observerzoo.inference.subject.screening import rivals
 from observerzoo.inference.subject.search import search, with_steps
 from observerzoo.likelihood.cache import Arrays
 from observerzoo.likelihood.cells import Cell
@@ -29,6 +30,8 @@ _PROPOSALS = 8192
 _MOST_ADAPTATIONS = 4
 _DRAWS = 2048
 _CHECKED, _SCREENED, _ATTEMPTS = 128, 160, 3
+_FALSE = 6
+"""Nats by which a point must be overrated to count as a false peak."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,15 +138,23 @@ def _screened(
 ) -> tuple[Knowledge, Array]:
     """A surrogate without false peaks, and draws of its posterior.
 
-    Any fit may raise one, so the draws that rose most since an `earlier` fit are simulated.
+    Any fit may raise one. So the draws that rose most since an `earlier` fit are simulated, and so
+    are their `rivals`.
     """
-    for attempt in range(1, _ATTEMPTS + 1):
+    layout = known.layout
+    for attempt in range(1, 2 * _ATTEMPTS + 1):
         latent = importance_sample(known, prior, rng)[0]
-        pool = known.layout.to_bounds(np.unique(latent, axis=0))
-        points = pool[np.argsort(earlier.likelihood(pool) - known.likelihood(pool))[:_SCREENED]]
-        parts = known.simulate(points, 2.0, ("screen", known.stream, attempt))
-        check = Check.of(known.likelihood.simulated_part(points), [parts])
-        if check.error <= 1 or attempt == _ATTEMPTS:
+        if not known.simulated or attempt == 2 * _ATTEMPTS:
+            break
+        pool = layout.to_bounds(np.unique(latent, axis=0))
+        risen = pool[
+            np.argsort(earlier.likelihood(pool) - known.likelihood(pool))[: _SCREENED // 2]
+        ]
+        far = rivals(known.target(prior.log_density, 1), latent[:512], _SCREENED // 4, rng)
+        points = np.vstack([risen, layout.to_bounds(far)])
+        parts = known.simulate(points, 1.5, ("screen", known.stream, attempt))
+        residuals = Check.of(known.likelihood.simulated_part(points), [parts]).residuals
+        if residuals.min() > np.median(residuals) - _FALSE:
             break
         earlier, known = known, known.learn(points, parts, settings, rng)
     return known, latent

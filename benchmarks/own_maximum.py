@@ -18,7 +18,7 @@ from scipy.special import i0e, i1e
 import observerzoo as oz
 
 TRIALS, SIZES = 2000, (2, 4, 6)
-PEER_SECONDS = 330
+PEER_SECONDS = 270
 """PyBADS gets as many evaluations as take about this long."""
 
 # Hard bounds, PyBADS's plausible ones, and the true value. The first three are searched as logs.

@@ -33,12 +33,14 @@ def predict(
     reading: dict[str, Any],
 ) -> None:
     """Write the trials with each response's probability, such as p_present, or its mean and SD."""
+    import numpy as np
+
     from observerzoo.likelihood import prediction
 
     model = selection.observer()
     trials = read(data, reading, [model], require_response=False)
     predicted = prediction.predict(trials, model, parameters, seed=seed)
-    columns = dict(predicted.items()) if model.needs else {"p_present": predicted}
+    columns = {"p_present": predicted} if isinstance(predicted, np.ndarray) else dict(predicted)
     _write(trials.table.assign(**columns), out, overwrite)
 
 

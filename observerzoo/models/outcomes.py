@@ -3,6 +3,7 @@
 These functions run on recorded values too, so they use only NumPy's functions and operators.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +34,7 @@ class Normal:
     """
 
     mean: ArrayLike
-    sd: ArrayLike
+    sd: ArrayLike | Sequence[ArrayLike]
     weights: ArrayLike | None = None
 
     def density(self, response: Any, kind: Any) -> Any:
@@ -66,7 +67,7 @@ class VonMises:
     """
 
     mean: ArrayLike
-    concentration: ArrayLike
+    concentration: ArrayLike | Sequence[ArrayLike]
     weights: ArrayLike | None = None
 
     def density(self, response: Any, kind: Any) -> Any:

@@ -51,21 +51,24 @@ def check_rule(
     sizes = list(set_sizes)
     if not (sizes and all(size in range(1, 33) for size in sizes) and sigma_s > 0):
         raise InputError("set_sizes must be whole numbers from 1 to 32, and sigma_s positive.")
-    if isinstance(rule, Observer) and not isinstance(rule.rule, Rule):
-        return check_simulator(rule)
-    rule = rule.rule if isinstance(rule, Observer) else rule
+    if isinstance(rule, Observer):
+        if not isinstance(rule.rule, Rule):
+            return check_simulator(rule)
+        rule = rule.rule
     if not (isinstance(rule, Rule) or callable(rule)):
         raise TypeError("check_rule takes a rule, an observer or a function")
+    name = rule.name if isinstance(rule, Rule) else rule.__name__
     try:
         rule = rule if isinstance(rule, Rule) else declare(rule)
         chosen = Observer("check", rule, settings={p.name: "shared" for p in rule.parameters})
     except InputError as error:
-        return Check(f"Rule {getattr(rule, 'name', None) or rule.__name__}", [str(error)], [], {})
+        return Check(f"Rule {name}", [str(error)], [], {})
     found: dict[bool, dict[str, list[int]]] = {True: {}, False: {}}
     methods = {}
     for size in sizes:
-        design = {"rho": [0, 0.5, 0.9, 1], "sigma_s": sigma_s, "task": rule.task}
-        trials = make_design(1, TRIALS // 4, set_size=size, **design)
+        trials = make_design(
+            1, TRIALS // 4, rho=[0, 0.5, 0.9, 1], sigma_s=sigma_s, set_size=size, task=rule.task
+        )
         ((task, rows),) = tasks_of(Layout.of(chosen, trials), trials)
         columns, findings = task.columns(trials, rows), list[Finding]()
         try:

@@ -15,7 +15,7 @@ from observerzoo.models.noise import RELATIVE_PRECISIONS, as_simulator, measure
 from observerzoo.models.observer import Observer
 from observerzoo.models.records import is_built_in
 from observerzoo.models.rule import Rule
-from observerzoo.models.simulator import Simulator
+from observerzoo.models.simulator import Simulator, require_function
 
 type Array = NDArray[np.float64]
 type Point = Mapping[str, Any]
@@ -91,7 +91,7 @@ def _simulated(observer: Observer, points: Sequence[Point], each: int, seed: Any
     for _ in range(REPLICATES):
         places = rng.permutation(size) < targets
         rows += [np.zeros(size), *(np.roll(places, shift) for shift in range(size))]
-    function = partial(_trial, simulator.function, rule.task)
+    function = partial(_trial, require_function(rule.name, simulator.function), rule.task)
     program = compile_function(
         function,
         {"is_target": rows},

@@ -175,7 +175,7 @@ class Program:
         import pytensor.tensor as pt
 
         assert self.has_expression
-        given = {
+        given: dict[str, Any] = {
             name: x if isinstance(x, pt.TensorVariable) else np.asarray(x, float)
             for name, x in parameters.items()
         }

@@ -1,6 +1,7 @@
 """A graph that draws nothing, as a PyTensor expression."""
 
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -103,6 +104,8 @@ def _gathered(values: list[Any], owners: Indices, which: Indices) -> Any:
     """For each case, its owner's entry in one of the values, which are [..., owner or 1]."""
     import pytensor.tensor as pt
 
+    math: ModuleType
+    index: Callable[[Indices], Any]
     if any(isinstance(value, pt.TensorVariable) for value in values):
         math, index, values = pt, as_data, [pt.atleast_1d(_tensor(value)) for value in values]
     else:

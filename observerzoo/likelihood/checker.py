@@ -148,7 +148,7 @@ def plain_findings(task: Task, columns: Columns) -> Iterator[Finding]:
             text = f"it raises {type(error).__name__}: {error}. One case is {_example(given)}."
             raise FunctionError(text, place_of(error), task.simulator.name) from None
     if isinstance(kind := task.responses, Interval):
-        share = np.mean(np.isin(_responses(task, columns), [kind.low, kind.high]))
+        share = float(np.isin(_responses(task, columns), [kind.low, kind.high]).mean())
         if share > 0.05:
             text = f"at typical values, {share:.0%} of its responses lie outside the Interval."
             place = definition(task.simulator.function)

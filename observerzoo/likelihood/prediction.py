@@ -157,7 +157,7 @@ def _expected(
     count, means = len(values["lapse"]), []
     points = np.arange(max(count, batches)) % count
     for batch, members in enumerate(np.array_split(points, batches)):
-        total = 0.0
+        total: Array | float = 0.0
         for some in np.array_split(members, -(-len(members) * len(cell.program) // _CASES)):
             own = {name: x[some] for name, x in values.items()}
             if len(some):

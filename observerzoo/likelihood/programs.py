@@ -153,7 +153,8 @@ def tasks_of(layout: Layout, trials: Trials) -> Iterator[tuple[Task, NDArray[np.
 def without_effect(layout: Layout, name: str) -> str:
     """What to say of a free parameter that changes nothing."""
     rule = layout.observer.rule
-    owner = next((s for s in layout.simulators.values() if name in s.arguments), rule)
+    simulators = list(layout.simulators.values())
+    owner = next((s for s in simulators if name in s.arguments), simulators[0])
     function = rule.function if isinstance(rule, Rule) else owner.function
     text = f"{name} has no effect on any response. Use it, fix it or remove it."
     return str(FunctionError(text, definition(function), owner.name))
@@ -214,11 +215,12 @@ def _watched(
     function: Callable[..., Any], given: Mapping[str, Any], inner: Any
 ) -> tuple[Any, Any, Place | None]:
     """What `function` returns, and what `inner` returned within it and at which line."""
-    code, seen, outcome = getattr(inner, "__code__", None), [None, None], None
+    code: Any = getattr(inner, "__code__", None)
+    seen, outcome = list[Any]([None, None]), None
 
     def watch(frame: FrameType, event: str, value: Any) -> None:
         if event == "return" and frame.f_code is code:
-            seen[:] = value, Place(code.co_filename, frame.f_lineno)  # type: ignore[list-item]
+            seen[:] = value, Place(code.co_filename, frame.f_lineno)
 
     previous = sys.getprofile()
     sys.setprofile(watch)

@@ -281,9 +281,9 @@ class _Kernel(_Writer):
                 )
                 value = self._tail(bits)
             case "trial_tail":
-                row = self.inputs.tails.index(step.detail) * BLOCK
+                first = self.inputs.tails.index(step.detail) * BLOCK
                 case = at["case"], len(self.inputs.tails) * BLOCK
-                place = self.address("%shifts", "i32", case, row, (at["lane"], 1))
+                place = self.address("%shifts", "i32", case, first, (at["lane"], 1))
                 value = self._tail(self.load(self.vector("i32"), place))
             case _:
                 value = self.operate(step.operation, step.detail, *operands)

@@ -34,7 +34,7 @@ class Normal:
     """
 
     mean: ArrayLike
-    sd: ArrayLike | Sequence[ArrayLike]
+    sd: ArrayLike | Sequence[object]
     weights: ArrayLike | None = None
 
     def density(self, response: Any, kind: Any) -> Any:
@@ -67,7 +67,7 @@ class VonMises:
     """
 
     mean: ArrayLike
-    concentration: ArrayLike | Sequence[ArrayLike]
+    concentration: ArrayLike | Sequence[object]
     weights: ArrayLike | None = None
 
     def density(self, response: Any, kind: Any) -> Any:

@@ -74,7 +74,7 @@ class Knowledge:
         rng: np.random.Generator,
     ) -> Knowledge:
         """With the surrogates fitted again, to these simulations as well."""
-        earlier = self.likelihood.surrogates or [None] * len(parts)
+        earlier: Sequence[Surrogate | None] = self.likelihood.surrogates or [None] * len(parts)
         triples = zip(self.simulated, parts, earlier, strict=True)
         batch = [Examples.of(cell, link_values, part, old) for cell, part, old in triples]
         # Of an old batch, only the surprises are kept, lest a false optimum come back.

@@ -27,6 +27,8 @@ _LOOSE = 0.02
 """While the group is sought, subjects stray from given values by this share of a prior variance."""
 _DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
+_GROSS = 2.4
+"""A rougher check overturns a pass only at this many times the tolerance, lest noise do so."""
 _MOST_RUNS = 10
 _APART = 1.05
 """Past this R-hat, a chain was caught somewhere, and more draws would not mend that."""
@@ -128,7 +130,7 @@ def sample_and_check(
         found = workers.map(f"{name}: checking", pointwise, *zip(*jobs, strict=True))
         checked = dict(zip(limits, found, strict=True))
         for i, own in checked.items():
-            if i in proven and not own.check.fails(limits[i]):
+            if i in proven and not own.check.fails(max(limits[i], _GROSS * tolerance)):
                 checked[i] = replace(own, total=proven[i].total, check=proven[i].check)
         proven = {i: own for i, own in checked.items() if own.check.passes(tolerance)}
 

@@ -1,11 +1,15 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import observerzoo as oz
 
+# Else PyTensor compiles C for graphs that a test evaluates just once.
+os.environ.setdefault("PYTENSOR_FLAGS", "cxx=")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -33,15 +37,12 @@ def study():
 
 
 @pytest.fixture(scope="session")
-def study_folder(study, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("study")
-    for method in ("nuts", "mle"):
-        oz.fit_all(
-            study,
-            ["VP4", "VP1", "EP4"],
-            method=method,
-            as_published=True,
-            out=folder,
-            progress=False,
-        )
-    return folder
+def study_folder(study, tmp_path_factory, worker_id):
+    """Fitted by the first of the test processes to ask, and copied by each."""
+    base = tmp_path_factory.getbasetemp()
+    fitted = (base if worker_id == "master" else base.parent) / "fitted"
+    with FileLock(fitted.with_suffix(".lock")):
+        for method in ("nuts", "mle"):
+            options = {"method": method, "as_published": True, "out": fitted, "progress": False}
+            oz.fit_all(study, ["VP4", "VP1", "EP4"], **options)
+        return shutil.copytree(fitted, base / "study")

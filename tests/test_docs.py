@@ -17,7 +17,12 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("page", EXAMPLES)
+LONG = ("getting-started.md", "tutorial-own-data.md", "reports.md")
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.long] * (page in LONG)) for page in EXAMPLES]
+)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "data", "data")

@@ -205,7 +205,7 @@ def _families(comparison: Frames, criterion: str, by_subject: str) -> Iterator[s
 
 def cautions(comparison: Frames) -> list[str]:
     """What cannot be trusted, and what to do about it."""
-    bounded = comparison.subjects[comparison.subjects["on_bound"].fillna("") != ""]
+    bounded = comparison.subjects[comparison.subjects["on_bound"].astype("string").fillna("") != ""]
     found = list(comparison.notes)
     if len(bounded):
         found.append(

@@ -107,6 +107,7 @@ def assert_close(values, errors, expected):
     assert np.all(np.abs(values - expected) < 3.5 * np.hypot(errors, 0.01))
 
 
+@pytest.mark.long
 def test_evidence_under_each_width_of_the_priors(comparison, exact):
     table = comparison.sensitivity
     assert list(table["width"]) == [0.5, 1, 2]
@@ -114,6 +115,7 @@ def test_evidence_under_each_width_of_the_priors(comparison, exact):
     assert_close(table["log_evidence"], table["log_evidence_se"], expected)
 
 
+@pytest.mark.long
 def test_loo_is_that_of_exact_refits(comparison, exact, folder):
     row, expected = comparison.ranking.iloc[0], exact.loo()
     assert_close(row["elpd_loo"], row["elpd_loo_mcse"], expected.sum())
@@ -121,6 +123,7 @@ def test_loo_is_that_of_exact_refits(comparison, exact, folder):
     assert np.std(elpd - expected) < 0.02
 
 
+@pytest.mark.long
 def test_leave_subject_out_is_a_ratio_of_exact_evidences(comparison, exact):
     expected = [exact.log_evidence() - exact.log_evidence({0, 1, 2} - {s}) for s in range(3)]
     table = comparison.subjects
@@ -128,6 +131,7 @@ def test_leave_subject_out_is_a_ratio_of_exact_evidences(comparison, exact):
     assert comparison.ranking["elpd_loso"][0] == pytest.approx(table["elpd_loso"].sum())
 
 
+@pytest.mark.long
 def test_a_refit_that_fails_gives_no_number(folder, monkeypatch):
     def never_converges(posterior, *_):
         return posterior, {"r_hat": 1.3}
@@ -139,6 +143,7 @@ def test_a_refit_that_fails_gives_no_number(folder, monkeypatch):
     assert "no leave-one-subject-out total" in " ".join(failed.notes)
 
 
+@pytest.mark.long
 def test_refits_are_kept_for_the_fit_that_they_belong_to(comparison, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "sample_posterior", None)
     for again in (oz.compare(folder), oz.compare(folder, leave_subject_out=True)):

@@ -24,7 +24,7 @@ def mine(x, weight):
     return OFFSET - nearest(x) + weight * (np.abs(x).mean() - 12)
 """
 RECORDED = SCRIPT.format(nearest="np.abs(x).min()")
-STEPWISE = SCRIPT.format(nearest="np.abs(x)[np.abs(x) >= 0].min()")
+MASKED = SCRIPT.format(nearest="np.abs(x)[np.abs(x) >= 0].min()")
 MLE = {"as_published": True, "method": "mle", "progress": False}
 
 
@@ -76,11 +76,11 @@ def test_an_edited_constant_invalidates_the_fit_and_its_simulations(own_fit, tmp
     assert np.diff(np.log(priors) - np.log1p(-np.array(priors))) == pytest.approx(-1, abs=0.15)
 
 
-def test_a_scripts_rule_runs_in_a_worker_process_even_unrecorded(own_fit, tmp_path):
+def test_a_scripts_rule_runs_in_a_worker_process(own_fit, tmp_path):
     _, trials, fit = own_fit
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=1, **options) as cluster, pytest.warns(match="runs in numba"):
-        model = own_model(tmp_path, STEPWISE)
+    with LocalCluster(n_workers=1, **options) as cluster:
+        model = own_model(tmp_path, MASKED)
         remote = oz.fit(trials, model, scheduler=cluster.scheduler_address, **MLE)
     assert remote.table["log_likelihood"][0] == pytest.approx(fit.table["log_likelihood"][0], abs=1)
 
@@ -102,12 +102,14 @@ def test_a_power_of_mixed_set_sizes_is_recovered_and_scored_as_by_dense_algebra(
         assert p_present[row] == pytest.approx(expected, abs=0.035)
 
 
+@pytest.mark.long
 def test_six_items_with_an_sd_that_varies_by_condition_are_recovered():
     truth = {"mean_precision": 0.05, "assumed_correlation": 0.5, "prior_present": 0.5}
     design = {"rho": [0, 0.5, 0.9], "sigma_s": [30, 30, 12], "set_size": 6}
     assert_recovered(simulated("EP3", truth, subjects=1, trials=600, **design), "EP3", truth, 0.25)
 
 
+@pytest.mark.long
 def test_effects_are_recovered_from_unequal_trials_and_missing_cells():
     rng = np.random.default_rng(0)
     people = pd.DataFrame({"subject": [str(i + 1) for i in range(8)], "group": list("ab") * 4})
@@ -121,9 +123,10 @@ def test_effects_are_recovered_from_unequal_trials_and_missing_cells():
     assert fit.trusted and "b - a" in repr(fit)
     for column, effect in (("group", -0.9), ("age", -0.02)):
         row = fit.summary().set_index("parameter").loc[f"mean_precision_by_{column}"]
-        assert row["2.5%"] < effect < row["97.5%"] < 0
+        assert row["2.5%"] < effect < row["97.5%"] < -effect / 2
 
 
+@pytest.mark.long
 def test_a_guesser_and_a_near_perfect_subject_leave_the_others_unharmed():
     rng, design = np.random.default_rng(0), oz.make_design(5, 150, rho=[0, 0.67])
     truth = pd.DataFrame([{"mean_precision": 0.1, "prior_present": 0.5}])

@@ -128,6 +128,7 @@ def own_model(trials, order="cab", spread=2.0):
     return model
 
 
+@pytest.mark.long
 def test_a_users_model_is_matched_by_label_and_equals_quadrature(trials, fit, tmp_path):
     grid, sigma = np.linspace(-10, 10, 2001), np.array([1, 3, 6])[:, None]
     z = (

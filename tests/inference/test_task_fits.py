@@ -197,6 +197,7 @@ def test_hecht_shlaer_and_pirenne(data_folder):
     assert found["quantum_efficiency"].round(4).tolist() == [0.0571, 0.0523, 0.0784, 0.1023, 0.0298]
 
 
+@pytest.mark.long
 def test_skagerberg_and_wright(data_folder):
     path = data_folder / "skagerberg_wright_2008.csv"
     estimates = fit(path, "signal_detection", method="mle").parameters

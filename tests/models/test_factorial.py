@@ -122,6 +122,7 @@ def test_a_bad_script_is_refused(tmp_path, line, message):
         Selection(["VP9"], script=[str(tmp_path / "mine.py")]).observers()
 
 
+@pytest.mark.long
 def test_fit_prints_what_finished_when_another_model_fails(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.py").write_text(

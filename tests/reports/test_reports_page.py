@@ -157,6 +157,7 @@ def test_figures_keep_names_as_text_and_leave_no_global_state(folder):
         figures.estimates(fit, oz.load(folder / "mle/EP4.nc"))
 
 
+@pytest.mark.long
 def test_one_subject_of_one_model_without_targets(study, study_folder, tmp_path, monkeypatch):
     def first_subject(group):
         rows = np.flatnonzero(study.table["subject"] == study.subjects[0])

@@ -78,6 +78,7 @@ def test_a_prior_without_evidence(model, errors):
     st.floats(1, 20),
     st.floats(0.05, 0.95),
 )
+@pytest.mark.long
 def test_no_rule_beats_the_ideal_detector(precision, size, rho, sigma_x, other):
     def outcome(rule, **own):
         design = {"set_size": size, "rho": rho, "sigma_x": sigma_x, "draws": 1 << 13}
@@ -100,6 +101,7 @@ def test_no_rule_beats_the_ideal_detector(precision, size, rho, sigma_x, other):
 
 @given(st.floats(0, 30), st.floats(0, 10), st.floats(0.05, 0.95), st.floats(0, 1))
 @settings(max_examples=25)
+@pytest.mark.long
 def test_no_rule_beats_the_ideal_counter(low, step, base_rate, efficiency):
     lights = {"low_mean": low, "high_mean": low + step, "base_rate": base_rate}
     best = correct("photon_map", **lights)[0] + 1e-12
@@ -165,6 +167,7 @@ def test_the_command_writes_a_table_and_figures(tmp_path):
     assert "--overwrite" in str(again.exception)
 
 
+@pytest.mark.long
 def test_the_figures_come_with_findings(tmp_path, monkeypatch):
     monkeypatch.setattr(ideal, "_RHO", [0, 0.5, 0.9, 1])
     text = ideal.write_ideal_observer_figures(tmp_path)

@@ -124,6 +124,7 @@ def test_stimuli_are_cut_down_or_reused():
     assert resized["s1"].isin(stimuli.table["s1"]).all()
 
 
+@pytest.mark.long
 def test_a_recoverys_criteria_are_those_of_compare(study, study_folder):
     same = Study("another", 0, 0, None, study)  # the seed of those fits, which are cached
     scores = analyse(same, layout_of("VP1", study), "models", ["nuts", "mle"], False)["scores"]
@@ -176,6 +177,7 @@ def test_a_failed_fit_is_named_and_a_rerun_does_only_the_rest(tmp_path, monkeypa
             run(out=tmp_path, **other)
 
 
+@pytest.mark.long
 def test_the_command_plans_a_study(tmp_path):
     (tmp_path / "values.csv").write_text("mean_precision,prior_present\n0.5,0.5\n")
     arguments = "recover --model EP1 --model EP2 --method mle --studies 1 --subjects 1 --rho 1"

@@ -28,7 +28,7 @@ _LOOSE = 0.02
 _DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
 _GROSS = 2.4
-"""A rougher check overturns a pass only at this many times the tolerance, lest noise do so."""
+"""A pass is doubted if a rougher check finds this many times the tolerance."""
 _MOST_RUNS = 10
 _APART = 1.05
 """Past this R-hat, a chain was caught somewhere, and more draws would not mend that."""
@@ -129,9 +129,16 @@ def sample_and_check(
         jobs = [(posterior.subjects[i].known, points[i], limit) for i, limit in limits.items()]
         found = workers.map(f"{name}: checking", pointwise, *zip(*jobs, strict=True))
         checked = dict(zip(limits, found, strict=True))
-        for i, own in checked.items():
-            if i in proven and not own.check.fails(max(limits[i], _GROSS * tolerance)):
-                checked[i] = replace(own, total=proven[i].total, check=proven[i].check)
+        # Few draws can miss a rare response, so only a precise check overturns a pass.
+        gross = {i: max(limits[i], _GROSS * tolerance) for i in proven if i in checked}
+        doubted = [i for i, limit in gross.items() if checked[i].check.fails(limit)]
+        for i in gross.keys() - doubted:
+            checked[i] = replace(checked[i], total=proven[i].total, check=proven[i].check)
+        known = [posterior.subjects[i].known for i in doubted]
+        again = workers.map(
+            f"{name}: checking", pointwise, known, points[doubted], repeat(tolerance)
+        )
+        checked.update(zip(doubted, again, strict=True))
         proven = {i: own for i, own in checked.items() if own.check.passes(tolerance)}
 
         if failed := {i: points[i] for i in checked if i not in proven}:

@@ -65,6 +65,7 @@ def test_maximum_likelihood_agrees_with_its_own_predictions_and_with_nesting(stu
     assert row["bic"] - row["aic"] == pytest.approx(row["n_parameters"] * (np.log(600) - 2))
 
 
+@pytest.mark.long
 def test_a_subject_with_very_many_trials_gets_the_posterior_of_the_closed_form():
     """One item is "present" where x² < (log g + 2 log-odds) g / (J σ_s)², with g = 1 + J σ_s²."""
     truth = pd.DataFrame([{"mean_precision": 0.1, "prior_present": 0.45}])

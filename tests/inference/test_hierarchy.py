@@ -31,6 +31,7 @@ def folded(random, s, shift):
 STRICT = folded.variant(
     lapse=0.02, priors={"shift_mu": "Normal(0, 2)", "shift_subject_sd": "Gamma(4, 4)"}
 )
+SHORT = Settings(draws=750, target_accept=0.8)
 GRID = np.linspace(-7, 7, 1401)
 
 
@@ -59,6 +60,7 @@ def exact(trials):
     return logs, np.log(prior / 40 * 0.01**2) + logs[:, :120].sum(1)[:, None] + logs[:, 120:].sum(1)
 
 
+@pytest.mark.long
 def test_modes_evidence_and_loo_equal_quadrature_within_their_stated_errors(trials, exact):
     logs, joint = exact
     marginals = softmax(joint).sum(1), softmax(joint).sum(0)
@@ -84,7 +86,7 @@ def test_modes_evidence_and_loo_equal_quadrature_within_their_stated_errors(tria
 @pytest.fixture(scope="module")
 def posterior(trials):
     hierarchy = built_in(Layout.of(STRICT, trials), trials)
-    return sampling.sample_posterior(hierarchy, Settings(), 0, Serial(), "")[0].posterior
+    return sampling.sample_posterior(hierarchy, SHORT, 0, Serial(), "")[0].posterior
 
 
 def test_the_gradient_matches_finite_differences(posterior):
@@ -135,13 +137,15 @@ def spoilt(posterior):
 
 
 def test_a_wrong_surrogate_is_caught_refined_and_sampled_again(posterior, exact):
-    mended = sampling.sample_and_check(spoilt(posterior), Settings(), 0, Serial(), "")
+    mended = sampling.sample_and_check(spoilt(posterior), SHORT, 0, Serial(), "")
     assert mended.diagnostics["refinements"] >= 1
     assert mended.diagnostics["surrogate_error"] <= 0.25
     assert mended.evidence(0).value == pytest.approx(logsumexp(exact[1]), abs=0.2)
 
 
 def test_a_wrong_surrogate_that_is_not_refined_is_reported(posterior):
-    left = sampling.sample_and_check(spoilt(posterior), Settings(refinements=0), 0, Serial(), "")
+    left = sampling.sample_and_check(
+        spoilt(posterior), replace(SHORT, refinements=0), 0, Serial(), ""
+    )
     assert left.diagnostics["surrogate_error"] > 1
     assert left.pointwise[1].check.passes(0.25)

@@ -85,6 +85,7 @@ def test_a_scripts_rule_runs_in_a_worker_process(own_fit, tmp_path):
     assert remote.table["log_likelihood"][0] == pytest.approx(fit.table["log_likelihood"][0], abs=1)
 
 
+@pytest.mark.long
 def test_a_power_of_mixed_set_sizes_is_recovered_and_scored_as_by_dense_algebra():
     (model,) = oz.factorial("EP1", set_size_power="shared", as_published=True)
     truth = {"mean_precision": 2, "set_size_power": -0.8, "prior_present": 0.5}

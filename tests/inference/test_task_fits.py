@@ -61,6 +61,7 @@ def seeing():
     return fit(FLASHES, "frequency_of_seeing")
 
 
+@pytest.mark.long
 def test_a_summed_threshold_matches_quadrature(seeing):
     evidence, chances = quadrature(FLASHES)
     assert seeing.trusted
@@ -69,6 +70,7 @@ def test_a_summed_threshold_matches_quadrature(seeing):
     assert (drawn == THRESHOLDS).mean(0) == pytest.approx(chances, abs=0.05)
 
 
+@pytest.mark.long
 def test_loo_with_a_summed_threshold_matches_leaving_a_trial_out(seeing):
     less = FLASHES.copy()
     less.loc[1, ["seen", "trials"]] -= 1
@@ -90,6 +92,7 @@ def test_a_threshold_is_maximised_over():
     assert said.mean() == pytest.approx(p.mean(), abs=0.01)
 
 
+@pytest.mark.long
 def test_a_summed_threshold_is_saved_and_predicts(seeing, tmp_path):
     seeing.save(tmp_path / "frequency_of_seeing.nc")
     loaded = oz.load(tmp_path / "frequency_of_seeing.nc")

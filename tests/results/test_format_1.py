@@ -56,6 +56,7 @@ def test_an_evidence_that_hangs_on_one_draw_is_not_trusted(tmp_path):
     assert list(oz.load(path).evidence_trusted) == [False, True]
 
 
+@pytest.mark.long
 def test_a_folder_gives_a_report(tmp_path):
     for name in ("EP-nearest.nc", "mle/EP2.nc"):
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -116,6 +116,7 @@ def test_a_rerun_mends_an_interrupted_run(
 
 
 @posix
+@pytest.mark.long
 def test_two_runs_share_a_folder_and_a_cache(undisturbed, start, tmp_path):
     runs = [start(cache_folder=tmp_path / "cache") for _ in range(2)]
     assert list(map(status, runs)) == [0, 0]

@@ -134,7 +134,8 @@ def test_leave_subject_out_is_a_ratio_of_exact_evidences(comparison, exact):
 @pytest.mark.long
 def test_a_refit_that_fails_gives_no_number(folder, monkeypatch):
     def never_converges(posterior, *_):
-        return sampling.Sampled(posterior, np.arange(0), [], {"r_hat": 1.3})
+        diagnostics = fit.diagnostics
+        return sampling.Sampled(posterior, np.arange(0), [], diagnostics | {"r_hat": 1.3})
 
     monkeypatch.setattr(refits, "sample_and_check", never_converges)
     fit = oz.load(folder / "small.nc", side)

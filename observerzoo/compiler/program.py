@@ -91,13 +91,13 @@ class Program:
         parameters: Mapping[str, ArrayLike],
         draws: ArrayLike,
         stream: object,
-        common: bool = False,
+        common: int = 1,
     ) -> Array:
         """An unbiased estimate of the outputs' means, [point, trial, output].
 
         A parameter is given once, or for each point. `draws` is given once or for each trial, and
-        is rounded up to a multiple of CHUNK. `stream` names the random numbers. Each point has its
-        own, unless they are `common`.
+        is rounded up to a multiple of CHUNK. `stream` names the random numbers, which are
+        `common` to that many points in a row.
         """
         values = _by_case(parameters, self.shapes)
         points = max(map(len, values.values()), default=1)
@@ -333,7 +333,7 @@ def _mean_in_numpy(
     points: int,
     chunks: Indices,
     rng: np.random.Generator,
-    common: bool,
+    common: int,
     width: int,
 ) -> Array:
     """The fallback, [point, trial, output], in which each trial has draws of its own."""
@@ -347,7 +347,7 @@ def _mean_in_numpy(
     trials = np.repeat(np.arange(len(chunks)), chunks)
     chunk = np.arange(len(trials)) - np.searchsorted(trials, trials)
     for point in range(points):
-        if not (common and point):
+        if point % common == 0:
             shifts = sobol.random_bits(rng, len(chunks), part.dimensions)
         for start in range(0, len(trials), _CASES // CHUNK):
             some = slice(start, start + _CASES // CHUNK)

@@ -70,7 +70,7 @@ def float32_agrees(part: Part, examples: Mapping[str, Array]) -> bool:
     points = max(map(len, examples.values()), default=1)
     chunks = np.full(len(few.rows), -(-TRIALS // len(few.rows)))
     narrow, wide = (
-        few.kernel.mean(examples, points, chunks, np.random.default_rng(0), False, precision)
+        few.kernel.mean(examples, points, chunks, np.random.default_rng(0), 1, precision)
         for precision in ("float32", "float64")
     )
     with np.errstate(invalid="ignore"):

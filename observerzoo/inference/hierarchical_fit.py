@@ -69,13 +69,15 @@ def fit_hierarchy(
             draws, replicates(layout, trials, values, (group, seed), workers, label)
         )
     if len(kept) < every.sizes["draw"]:
-        groups |= {"all_draws": every, "all_sample_stats": all_statistics}
+        # Single precision is far within the Monte Carlo error, and halves their room in the file.
+        rounded = every.map(lambda x: x.astype("f4").astype(x.dtype), keep_attrs=True)
+        groups |= {"all_draws": rounded, "all_sample_stats": all_statistics}
 
     reason = why_no_evidence(hierarchy)
     evidence = Estimate(np.nan, np.nan) if reason else sampled.evidence(seed)
     record = record | {
         "diagnostics": sampled.diagnostics
-        | {"target_accept": sampled.posterior.effort.target_accept},
+        | {"target_accept": sampled.posterior.sampler.target_accept},
         "log_evidence": evidence.value,
         "log_evidence_se": evidence.error,
         "elpd_loo_mcse": left_out.error,
@@ -86,7 +88,7 @@ def fit_hierarchy(
 
 def _subjects(hierarchy: Hierarchy, sampled: Sampled, alone: Sequence[OwnEvidence]) -> xr.Dataset:
     variables = {
-        "surrogate_error": ("subject", [own.check.stated_error for own in sampled.pointwise]),
+        "surrogate_error": ("subject", [own.error for own in sampled.pointwise]),
         "log_evidence": ("subject", [own.estimate.value for own in alone]),
         "log_evidence_se": ("subject", [own.estimate.error for own in alone]),
         "evidence_trusted": ("subject", [own.trusted for own in alone]),

@@ -11,6 +11,7 @@ from arviz_stats.base import array_stats
 from observerzoo.arrays import Array
 from observerzoo.inference.pointwise import Pointwise
 from observerzoo.inference.psis import psis
+from observerzoo.likelihood.direct import contrasts
 from observerzoo.parallel.workers import Workers
 
 
@@ -34,15 +35,18 @@ def loo(
 
 
 def _subject(own: Pointwise, efficiency: float) -> tuple[Array, Array, Array, float]:
-    """Each trial's elpd and k; each draw's influence on their sum; and the tilt's variance."""
+    """Each trial's elpd and k; each draw's influence on their sum; and what else it varies by."""
     elpd, pareto_k = psis(own.log_likelihood, efficiency)
     influence = np.exp(elpd.astype(np.float32) - own.log_likelihood).sum(1, dtype=float)
     # Draws from the surrogate's posterior, not the true one, shift the log-likelihood by this tilt.
-    residuals, (variance, doubt) = own.check.residuals, own.check.variance
-    tilt = np.cov(own.total, residuals)[0, 1] + max(variance, 0)
+    residuals, total = contrasts(own.check.residuals), contrasts(own.total)
+    variance, doubt = own.check.variance
+    tilt = np.mean(total * residuals) + max(variance, 0)
     # Noise between draws passes for posterior spread, and lowers elpd by its variance.
     elpd += own.noise + tilt / len(elpd)
-    return elpd, pareto_k, influence, own.total.var() * residuals.var() / len(residuals) + doubt**2
+    # The influences miss the noise that a group's draws share, which the check's mean has.
+    unseen = total.var() * residuals.var() / len(total) + doubt**2 + own.check.correction[1] ** 2
+    return elpd, pareto_k, influence, unseen
 
 
 def relative_efficiency(posterior: xr.Dataset) -> float:

@@ -13,8 +13,8 @@ from observerzoo.compiler.sobol import generator
 from observerzoo.inference.bridging import Estimate, bridge
 from observerzoo.inference.hierarchy.density import Density, Graph
 from observerzoo.inference.hierarchy.model import Hierarchy
-from observerzoo.inference.hierarchy.nuts import Effort, Run, flat, sample
-from observerzoo.inference.pointwise import Pointwise, pointwise
+from observerzoo.inference.hierarchy.nuts import Run, Sampler, flat, sample
+from observerzoo.inference.pointwise import Pointwise, checked, shuffled
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.posterior import OwnEvidence, Subject, alone, focus, under
@@ -22,13 +22,11 @@ from observerzoo.likelihood.cells import split
 from observerzoo.models.hierarchy import single_subject_prior
 from observerzoo.parallel.workers import Workers
 
-_PILOT = Effort(chains=2, tune=120, draws=100, target_accept=0.8)
+_PILOT = Sampler(chains=2, tune=120, draws=100, target_accept=0.8)
 _LOOSE = 0.02
 """While the group is sought, subjects stray from given values by this share of a prior variance."""
 _DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
-_GROSS = 2.4
-"""A pass is doubted if a rougher check finds this many times the tolerance."""
 _MOST_RUNS = 10
 _APART = 1.05
 """Past this R-hat, a chain was caught somewhere, and more draws would not mend that."""
@@ -47,7 +45,7 @@ class Posterior:
     graph: Graph
     subjects: Sequence[Subject]
     run: Run
-    effort: Effort
+    sampler: Sampler
     without: int | None = None
 
     @property
@@ -93,8 +91,8 @@ def sample_posterior(
     density = Density.of(graph, hierarchy, subjects, _loose(hierarchy))
     pilot = sample(density, _PILOT, None, ("pilot", seed), workers, f"{name}: finding the group")
     acceptance = settings.target_accept or _ACCEPTANCES[0]
-    effort = Effort(settings.chains, settings.tune, settings.draws or _DRAWS, acceptance)
-    posterior = Posterior(hierarchy, graph, subjects, pilot, effort)
+    sampler = Sampler(settings.chains, settings.tune, settings.draws or _DRAWS, acceptance)
+    posterior = Posterior(hierarchy, graph, subjects, pilot, sampler)
     known = [subject.known for subject in subjects]
     jobs = known, posterior.priors, repeat(settings.tolerance), repeat(settings)
     posterior = replace(posterior, subjects=workers.map(f"{name}: simulating", focus, *jobs))
@@ -114,74 +112,73 @@ def sample_and_check(
     The check comes first, as a chain that disagrees may have found a false peak. `passed` are the
     subjects' checks from a posterior much like this one, where only the evidence is wanted.
     """
-    tolerance, proven = settings.tolerance, dict(enumerate(passed))
-    refinements, earlier = 0, None
+    present = [i for i in range(len(posterior.subjects)) if i != posterior.without]
+    errors = {i: passed[i].error if passed else np.nan for i in present}
+    tolerance, refinements, earlier = settings.tolerance, 0, None
     for attempt in range(1, _MOST_RUNS + 1):
         posterior = _sampled(posterior, earlier, (stream, attempt), workers, name)
         diagnostics, kept = posterior.run.diagnostics(), _kept(posterior, settings)
         harder = _harder(posterior, diagnostics, settings) if attempt < _MOST_RUNS else None
-        points = flat(posterior.run.link_values[:, kept]).swapaxes(0, 1)
-
-        # What has passed needs only the precision of LOO, or until then that of a gross error.
-        slack = 4 if harder or passed else 1.5
-        limits = {i: tolerance * (slack if i in proven else 1) for i in range(len(points))}
-        limits.pop(posterior.without, None)  # type: ignore[arg-type]
-        jobs = [(posterior.subjects[i].known, points[i], limit) for i, limit in limits.items()]
-        found = workers.map(f"{name}: checking", pointwise, *zip(*jobs, strict=True))
-        checked = dict(zip(limits, found, strict=True))
-        # Few draws can miss a rare response, so only a precise check overturns a pass.
-        gross = {i: max(limits[i], _GROSS * tolerance) for i in proven if i in checked}
-        doubted = [i for i, limit in gross.items() if checked[i].check.fails(limit)]
-        for i in gross.keys() - doubted:
-            checked[i] = replace(checked[i], total=proven[i].total, check=proven[i].check)
-        known = [posterior.subjects[i].known for i in doubted]
-        again = workers.map(
-            f"{name}: checking", pointwise, known, points[doubted], repeat(tolerance)
+        points = flat(posterior.run.link_values[:, kept]).swapaxes(0, 1)[present]
+        known, proven = [posterior.subjects[i].known for i in present], list(errors.values())
+        wanted = [not (harder or (passed and error <= tolerance)) for error in proven]
+        found = workers.map(
+            f"{name}: checking", checked, known, points, repeat(tolerance), proven, wanted
         )
-        checked.update(zip(doubted, again, strict=True))
-        proven = {i: own for i, own in checked.items() if own.check.passes(tolerance)}
-
-        if failed := {i: points[i] for i in checked if i not in proven}:
-            if refinements == settings.refinements or attempt == _MOST_RUNS:
-                break
+        errors = {i: own.error for i, own in zip(present, found, strict=True)}
+        failed = {
+            i: _worst(draws, own)
+            for i, draws, own in zip(present, points, found, strict=True)
+            if own.error > tolerance
+        }
+        if failed and refinements < settings.refinements and attempt < _MOST_RUNS:
             refinements, earlier = refinements + 1, None
+            errors |= dict.fromkeys(failed, np.nan)
             posterior = _refined(posterior, failed, 0.85**refinements, settings, workers, name)
         elif harder is None:
             break
-        elif harder == posterior.effort and diagnostics["r_hat"] < _APART:
+        elif harder == posterior.sampler and diagnostics["r_hat"] < _APART:
             earlier = posterior.run
         else:
             known = [subject.known for subject in posterior.subjects]
             subjects = workers.map(f"{name}: adapting", under, known, posterior.priors)
-            posterior, earlier = replace(posterior, subjects=subjects, effort=harder), None
-    error = float(np.max([own.check.stated_error for own in checked.values()]))
+            posterior, earlier = replace(posterior, subjects=subjects, sampler=harder), None
+    error = float(np.max(list(errors.values())))
     diagnostics |= {"surrogate_error": error, "refinements": refinements}
-    return Sampled(posterior, kept, list(checked.values()), diagnostics)
+    return Sampled(posterior, kept, found, diagnostics)
+
+
+def _worst(draws: Array, own: Pointwise) -> Array:
+    """The quarter of a subject's checked draws at which the surrogate was farthest off."""
+    misses = np.abs(own.check.residuals - np.median(own.check.residuals))
+    return draws[shuffled(len(draws))[np.argsort(-misses)[: len(draws) // 4]]]
 
 
 def _sampled(
     posterior: Posterior, earlier: Run | None, stream: Hashable, workers: Workers, name: str
 ) -> Posterior:
     """With new draws, which double the length of any `earlier` ones."""
-    effort = posterior.effort
-    effort = replace(effort, draws=earlier.positions.shape[1]) if earlier else effort
-    run = sample(posterior.density, effort, posterior.run, stream, workers, f"{name}: sampling")
+    sampler = posterior.sampler
+    sampler = replace(sampler, draws=earlier.positions.shape[1]) if earlier else sampler
+    run = sample(posterior.density, sampler, posterior.run, stream, workers, f"{name}: sampling")
     return replace(posterior, run=earlier.followed_by(run) if earlier else run)
 
 
-def _harder(posterior: Posterior, diagnostics: dict[str, Any], settings: Settings) -> Effort | None:
-    """Shorter steps after divergences; the same effort again for chains that are too short; or
+def _harder(
+    posterior: Posterior, diagnostics: dict[str, Any], settings: Settings
+) -> Sampler | None:
+    """Shorter steps after divergences; the same sampler again for chains that are too short; or
     None, if they have converged or all that is left to try was set by the user."""
-    effort = posterior.effort
+    sampler = posterior.sampler
     if diagnostics["divergences"]:
-        higher = [x for x in _ACCEPTANCES if x > effort.target_accept]
+        higher = [x for x in _ACCEPTANCES if x > sampler.target_accept]
         return (
-            replace(effort, target_accept=higher[0])
+            replace(sampler, target_accept=higher[0])
             if higher and not settings.target_accept
             else None
         )
     is_short = not settings.draws and posterior.run.positions.shape[1] < _MOST_DRAWS
-    return effort if is_short and not diagnostics["converged"] else None
+    return sampler if is_short and not diagnostics["converged"] else None
 
 
 def _refined(

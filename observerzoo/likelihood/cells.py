@@ -177,7 +177,7 @@ class Cell:
         values = [x for name, x in self.values(points / 8).items() if name != "lapse"]
         return self.program.key, self.name, self.display, self.responses, *map(np.array, values)
 
-    def simulate(self, inputs: Array, draws: Any, stream: Hashable, common: bool = False) -> Array:
+    def simulate(self, inputs: Array, draws: Any, stream: Hashable, common: int = 1) -> Array:
         """The probability or density of each response given, before the lapse, as [point, trial].
 
         `inputs` are [point, input], on the link scale.
@@ -202,7 +202,7 @@ class Cell:
         values: Mapping[str, Any],
         draws: Any,
         stream: Hashable,
-        common: bool = False,
+        common: int = 1,
         points: int = 1,
     ) -> Array:
         """The program's mean outputs at natural values, as [point, display, output]."""

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.stats import median_abs_deviation
 
 from observerzoo.arrays import Array
-from observerzoo.likelihood.direct import Simulated
+from observerzoo.likelihood.direct import GROUP, Simulated, contrasts, groups
 
 _ONE_IN_TWENTY = 1.645
-_MARGIN = 1.25
+MARGIN = 1.25
 """An error this many times the tolerance passes less often than one time in twenty."""
 
 
@@ -19,6 +19,7 @@ class Check:
     """`residuals` [point] are direct simulation less the surrogate, in nats.
 
     `noise` [sample, point] has independent parts of one sample of the residuals' Monte Carlo error.
+    The points of each of `direct.groups` share much of that error, and should be independent draws.
     """
 
     residuals: Array
@@ -33,12 +34,13 @@ class Check:
         return cls(direct - surrogate, noise / len(replicates))
 
     @property
+    def _noise_variance(self) -> Array:
+        return sum((contrasts(part) ** 2 for part in self.noise), np.zeros(len(self.residuals)))
+
+    @property
     def variance(self) -> tuple[float, float]:
         """The variance of the surrogate's own error across the points, and its standard error."""
-        count = len(self.residuals)
-        terms = (self.residuals - self.residuals.mean()) ** 2 * count / (count - 1)
-        terms -= (self.noise**2).sum(0)
-        return float(terms.mean()), float(terms.std() / np.sqrt(count))
+        return _mean(contrasts(self.residuals) ** 2 - self._noise_variance)
 
     @property
     def error(self) -> float:
@@ -48,23 +50,23 @@ class Check:
     @property
     def typical_error(self) -> float:
         """The same, but for a few points that are far off."""
-        spread = median_abs_deviation(self.residuals, scale="normal")
-        return float(np.sqrt(max(spread**2 - (self.noise**2).sum(0).mean(), 0)))
+        spread = median_abs_deviation(contrasts(self.residuals), scale="normal")
+        return float(np.sqrt(max(spread**2 - self._noise_variance.mean(), 0)))
 
     @property
     def stated_error(self) -> float:
         """`error`, or more if it was not measured well enough to rule out a much larger one."""
-        variance, doubt = self.variance
-        upper = (variance + _ONE_IN_TWENTY * doubt) / _MARGIN**2
-        return float(np.sqrt(np.max([variance, upper, 0])))
+        return _stated(*self.variance)
 
     def passes(self, tolerance: float) -> bool:
         return self.stated_error <= tolerance
 
     def fails(self, tolerance: float) -> bool:
         """So far beyond the tolerance that more simulation would not change the verdict."""
-        variance, doubt = self.variance
-        return not variance - doubt <= tolerance**2
+        (variance, doubt), noise = self.variance, self._noise_variance.mean()
+        pairs = len(self.residuals) * (1 - 1 / GROUP) / 2
+        luck = np.sqrt(noise * (noise + 2 * max(variance, 0)) / pairs)
+        return not _stated(variance - 2 * luck, np.sqrt(max(doubt**2 - luck**2, 0))) <= tolerance
 
     @property
     def correction(self) -> tuple[float, float]:
@@ -72,6 +74,15 @@ class Check:
 
         That is log E[exp(error)] over the surrogate's posterior, which is mean + variance / 2.
         """
-        variance, doubt = self.variance
-        error = np.hypot(self.residuals.std() / np.sqrt(len(self.residuals)), doubt / 2)
-        return float(self.residuals.mean() + max(variance, 0) / 2), float(error)
+        (mean, error), (variance, doubt) = _mean(self.residuals), self.variance
+        return mean + max(variance, 0) / 2, float(np.hypot(error, doubt / 2))
+
+
+def _stated(variance: float, doubt: float) -> float:
+    return float(np.sqrt(np.max([variance, (variance + _ONE_IN_TWENTY * doubt) / MARGIN**2, 0])))
+
+
+def _mean(values: Array) -> tuple[float, float]:
+    """And its standard error, from the spread of the groups."""
+    sums = np.bincount(groups(len(values)), values - values.mean())
+    return float(values.mean()), float(sums.std(ddof=1) * np.sqrt(len(sums)) / len(values))

@@ -168,7 +168,9 @@ def _with_effect(task: Task, program: Program) -> Iterator[str]:
     examples, typical = task.examples(8), typical_arguments(task)
     for name in task.parameters.keys() - program.unused:
         for others in (typical, *({k: x[i] for k, x in examples.items()} for i in range(8))):
-            means = program.mean(others | {name: examples[name]}, 128, "effect", common=True)
+            means = program.mean(
+                others | {name: examples[name]}, 128, "effect", len(examples[name])
+            )
             if np.ptp(means, axis=0).max() > 1e-5 * np.abs(means).max():
                 yield name
                 break

@@ -2,6 +2,9 @@
 
 Every trial is simulated twice, with independent draws. The difference between the two halves
 measures the noise, and so the bias that noise gives a logarithm, for any kind of response.
+
+A posterior rests on differences of log-likelihoods, which are far less noisy between points that
+share their draws. So points are simulated in small groups that do, and compared within them.
 """
 
 from collections.abc import Hashable, Sequence
@@ -13,6 +16,8 @@ from scipy.special import expit
 from observerzoo.arrays import Array, Integers, Singles
 from observerzoo.likelihood.cells import Cell
 
+GROUP = 4
+"""Points in a row that share draws. With more, too few sets of draws would be averaged."""
 LEAST_DRAWS = 64
 MOST_DRAWS = 1 << 16
 """For one half of one trial at one point."""
@@ -49,12 +54,30 @@ class Simulated:
         return self.noise.sum(1, dtype=float)
 
     @property
+    def trial_variance(self) -> Array:
+        """Of each trial's log-likelihood, as a mean over the points."""
+        return (self.noise**2).mean(0, dtype=float)
+
+    @property
+    def contrast_variance(self) -> float:
+        """That part of the variance of `total` which is not common to a group."""
+        return float(np.mean(contrasts(self.total_noise) ** 2))
+
+    @property
     def difficulty(self) -> Array:
-        """What each trial would add to the variance of `total`, with one draw in each half."""
-        own = (self.noise**2).mean(0, dtype=float)
-        # Trials that share draws err together.
-        together = (np.mean(self.total_noise**2) + 1e-12) / (own.sum() + 1e-12)
-        return own * self.draws * together
+        """`trial_variance`, as it would be with one draw in each half."""
+        return self.trial_variance * self.draws
+
+
+def groups(count: int) -> Integers:
+    return np.arange(count) // GROUP
+
+
+def contrasts(values: Array) -> Array:
+    """Values [point] less their group's mean, scaled so that independent ones keep their SD."""
+    group = groups(len(values))
+    size = np.bincount(group)[group]
+    return (values - np.bincount(group, values)[group] / size) * np.sqrt(size / (size - 1).clip(1))
 
 
 def inputs_of(cell: Cell, link_values: Array) -> tuple[Array, Array]:
@@ -69,9 +92,12 @@ def mix_in_lapse(probability: Singles, lapse: Array, guess: Array) -> Singles:
 
 
 def simulate(
-    cell: Cell, link_values: Array, draws: Integers, stream: Hashable, common: bool = False
+    cell: Cell, link_values: Array, draws: Integers, stream: Hashable, common: int = GROUP
 ) -> Simulated:
-    """At a subject's link-scale values [point, value], with `draws` [trial] in each half."""
+    """At a subject's link-scale values [point, value], with `draws` [trial] in each half.
+
+    They are `common` to that many points in a row.
+    """
     inputs, lapse = inputs_of(cell, link_values)
     first, second = (
         cell.simulate(inputs, draws, (stream, half), common).astype(np.float32) for half in (0, 1)
@@ -103,7 +129,7 @@ def total(cells: Sequence[Cell], link_values: Array, draws: int, stream: Hashabl
     parts = [
         cell.exact_total(link_values)
         if cell.exact
-        else simulate(cell, link_values, first_draws(cell, draws), stream, common=True).total
+        else simulate(cell, link_values, first_draws(cell, draws), stream, len(link_values)).total
         for cell in cells
     ]
     return np.sum(parts, axis=0)
@@ -117,12 +143,12 @@ def log_likelihood(
     if not (cells := [cell for cell in cells if not cell.exact]):
         return exact, 0.0
     points = np.tile(link_values, (replicates, 1))
-    parts = [simulate(cell, points, first_draws(cell, 512), (stream, "trial")) for cell in cells]
+    parts = [simulate(cell, points, first_draws(cell, 512), (stream, "trial"), 1) for cell in cells]
     draws = allocate([part.difficulty for part in parts], replicates * error**2 / 2)
     made: list[Singles] = []
     while True:
         pairs = zip(cells, draws, strict=True)
-        parts = [simulate(cell, points, own, (stream, len(made))) for cell, own in pairs]
+        parts = [simulate(cell, points, own, (stream, len(made)), 1) for cell, own in pairs]
         made.append(np.hstack([part.with_lapse for part in parts]))
         p = np.vstack(made).astype(float)
         mean = p.mean(0)
@@ -136,6 +162,5 @@ def by_trial(cell: Cell, link_values: Array, draws: int, stream: Hashable) -> Ar
     """Each trial's log-likelihood, as [point, trial]."""
     if cell.exact:
         return cell.exact_pointwise(link_values)
-    return np.log(
-        simulate(cell, link_values, first_draws(cell, draws), stream).with_lapse, dtype=float
-    )
+    simulated = simulate(cell, link_values, first_draws(cell, draws), stream, 1)
+    return np.log(simulated.with_lapse, dtype=float)

@@ -2,7 +2,8 @@
 
 A subject's cells, or a study's, are packed into three flat arrays, so that one compiled graph
 serves every model. For each cell, a row of `sizes` gives its subject, where its numbers begin in
-`reals` and in `singles`, and its numbers of inputs, features, centres, components and trials.
+`reals` and in `singles`, and its numbers of inputs, recipes, cliffs, centres, components
+and trials.
 """
 
 import math
@@ -97,11 +98,14 @@ def _cell(
     sizes: Integers, reals: Array, singles: Singles, values: Array, gradient: Array, sloped: bool
 ) -> float:
     """One cell's log-likelihood at a subject's link-scale values. If `sloped`, add its gradient."""
-    _, at, first_single, n_inputs, n_features, n_centres, n_components, n_trials = sizes
-    constants, at = _take(reals, at, 1, 5)
-    ceiling, radius, level, lapse_slope, limit = constants[0]
+    _, at, first_single, n_inputs, n_recipes, n_cliffs, n_centres, n_components, n_trials = sizes
+    n_features = n_recipes + n_cliffs
+    constants, at = _take(reals, at, 1, 6)
+    ceiling, radius, largest, level, lapse_slope, limit = constants[0]
     mapping, at = _take(reals, at, n_inputs + 1, len(values) + 1)
-    recipes, at = _take(reals, at, n_features, 4)
+    recipes, at = _take(reals, at, n_recipes, 4)
+    cliffs, at = _take(reals, at, n_cliffs, n_recipes + 1)
+    tilt, at = _take(reals, at, 1, n_components)
     reach, at = _take(reals, at, n_inputs, n_inputs + 1)
     metric, at = _take(reals, at, n_features, n_features + 1)
     centres, at = _take(reals, at, n_features, n_centres)
@@ -119,8 +123,12 @@ def _cell(
         np.empty(n_features),
     )
     radial, linear = basis[:n_centres], basis[n_centres:]
-    for j in range(n_features):
+    for j in range(n_recipes):
         linear[j], slopes[j] = _feature(recipes[j], inputs)
+    for j in range(n_cliffs):
+        across = _dot(cliffs[j, :-1], linear) + cliffs[j, -1]
+        inverse = 1 / math.sqrt(1 + across**2)
+        linear[n_recipes + j], slopes[n_recipes + j] = across * inverse, inverse**3
     for j in range(n_features):
         place[j] = _dot(metric[j], linear)
         for c in range(n_centres):
@@ -142,11 +150,16 @@ def _cell(
         away[i] = _dot(reach[i, :-1], inputs[:-1]) + reach[i, -1]
     distance = math.sqrt(_dot(away, away))
     beyond = max(distance - radius, 0.0)
-    value = total + level + limit * squashed - beyond**2
+    length = math.sqrt(_dot(outputs[:-1], outputs))
+    unseen = max(length - largest, 0.0)
+    value = total + _dot(tilt[0], outputs) + level + limit * squashed - beyond**2 - unseen**2
     if not sloped:
         return value
 
+    angles *= by_trial[-1]
     by_outputs, by_inputs = (by_trial[:-2] @ angles).astype(np.float64), np.zeros(n_inputs + 1)
+    _add(by_outputs[:-1], 1.0, tilt[0])
+    _add(by_outputs[:-1], -2 * unseen / (length + 1e-300), outputs)
     by_outputs[-1] = 1 - squashed**2
     by_basis = by_outputs @ coefficients
     by_radial, by_linear = by_basis[:n_centres], by_basis[n_centres:]
@@ -155,7 +168,9 @@ def _cell(
     pull, towards = by_radial.sum(), centres @ by_radial
     for j in range(n_features):
         _add(by_linear, pull * place[j] - towards[j], metric[j])
-    for j in range(n_features):
+    for j in range(n_cliffs):
+        _add(by_linear[:n_recipes], by_linear[n_recipes + j] * slopes[n_recipes + j], cliffs[j])
+    for j in range(n_recipes):
         by_inputs[int(recipes[j, 0])] += by_linear[j] * slopes[j]
     for i in range(n_inputs if beyond else 0):
         _add(by_inputs[:-1], -2 * beyond * away[i] / distance, reach[i])

@@ -8,53 +8,31 @@ is a smooth function of the inputs:
     log-likelihood = Σ_trial log(lapse · guess + (1 − lapse) · ceiling · sin² angle) + remainder
 
 The components and the remainder are linear in features of the inputs, plus multiquadric radial
-functions. So the sharp peak of a likelihood, and the lapse, are computed and not fitted. Beyond
-the points that were simulated, the log-likelihood falls away; `check` notices if that matters.
+functions. So the sharp peak of a likelihood, and the lapse, are computed and not fitted. Where they
+cannot follow a cliff, it becomes a feature. The sum is taken over a few weighted trials that stand
+for all. Beyond the plausible points that were simulated, and beyond the components that were seen,
+the log-likelihood falls away; `check` notices if that matters.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from observerzoo.arrays import Array, Integers, Singles
 from observerzoo.likelihood import evaluation
 from observerzoo.likelihood.cells import Cell
-from observerzoo.likelihood.direct import Simulated, inputs_of, mix_in_lapse
-from observerzoo.likelihood.regression import Basis, leading_directions
+from observerzoo.likelihood.cliffs import across, find_cliff
+from observerzoo.likelihood.direct import inputs_of, mix_in_lapse
+from observerzoo.likelihood.examples import DEPTH, Examples, ceiling_of, typical, weighed
+from observerzoo.likelihood.regression import Regression, leading_directions
+from observerzoo.likelihood.representatives import representatives
 from observerzoo.parallel.bulky import Bulky
 
 _CENTRES_PER_INPUT = 40
-_DEPTH = 25
-"""Nats below a typical point, past which a likelihood only has to be known to be low."""
-
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """What a surrogate learns from: one batch of points, simulated in one cell."""
-
-    link_values: Array  # [point, value]
-    angles: NDArray[np.float16]  # [point, trial]
-    total: Array  # [point]
-    variance: Array  # [point], of `total`
-    expected: Array  # [point], by the surrogate of the time
-
-    @classmethod
-    def of(
-        cls, cell: Cell, link_values: Array, simulated: Simulated, earlier: Surrogate | None
-    ) -> Examples:
-        share = (simulated.probability / np.float32(_ceiling(cell))).clip(0, 1)
-        own = (simulated.noise**2).sum(1, dtype=float) + 1e-9
-        variance = np.maximum(own, np.median(own)) * np.mean(simulated.total_noise**2) / own.mean()
-        angles = np.arcsin(np.sqrt(share)).astype(np.float16)
-        total = simulated.total
-        expected = SubjectLikelihood([cell], [earlier])(link_values) if earlier else total
-        return cls(link_values, angles, total, variance, expected)
-
-    def __getitem__(self, points: Integers | slice) -> Examples:
-        return Examples(*(field[points] for field in vars(self).values()))
+_NEGLIGIBLE = 0.07
+"""Nats of error in a cell, from smoothing its components, that need no finer detail."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +57,7 @@ def pack(subjects: Sequence[Sequence[Surrogate]]) -> tuple[Integers, Array, Sing
             reals, singles = reals + len(surrogate.reals), singles + len(surrogate.singles)
     every = [surrogate for own in subjects for surrogate in own]
     return (
-        np.array(sizes, np.int64).reshape(-1, 8),
+        np.array(sizes, np.int64).reshape(-1, 9),
         np.concatenate([np.empty(0), *(surrogate.reals for surrogate in every)]),
         np.concatenate([np.empty(0, np.float32), *(surrogate.singles for surrogate in every)]),
     )
@@ -98,101 +76,123 @@ class SubjectLikelihood:
 
     def simulated_part(self, link_values: Array) -> Array:
         points = np.ascontiguousarray(link_values[:, None])
-        return evaluation.evaluate(points, np.ones((len(points), 1), bool), *self._packed, False)[
-            0
-        ][:, 0]
+        wanted = np.ones((len(points), 1), bool)
+        return evaluation.evaluate(points, wanted, *self._packed, False)[0][:, 0]
+
+    def exact_part(self, link_values: Array) -> Array:
+        parts = (cell.exact_total(link_values) for cell in self.cells if cell.exact)
+        return sum(parts, np.zeros(len(link_values)))
 
     def __call__(self, link_values: Array) -> Array:
         """At link-scale values [point, value]."""
-        exact = sum(cell.exact_total(link_values) for cell in self.cells if cell.exact)
-        return self.simulated_part(link_values) + exact
+        return self.simulated_part(link_values) + self.exact_part(link_values)
 
 
 def fit_surrogate(
-    cell: Cell, batches: Sequence[Examples], power: float, detail: int, rng: np.random.Generator
+    cell: Cell,
+    batches: Sequence[Examples],
+    log_prior: Callable[[Array], Array],
+    plausible: Array,
+    power: float,
+    detail: int,
+    rng: np.random.Generator,
 ) -> Surrogate:
-    """For use where the last batch lies, with the likelihood raised to `power`.
+    """For use under `log_prior`, of the cell's inputs, with the likelihood raised to `power`.
 
-    `detail` multiplies the number of radial functions.
+    It reaches as far as the `plausible` points [point, value]. It may take `detail` steps, each
+    of which adds radial functions and looks for a cliff.
     """
-    link_values, angles, total, weights = _weighed(batches, power)
-    inputs, lapse = inputs_of(cell, link_values)
-    share, ceiling, n_inputs = weights**2 / (weights**2).sum(), _ceiling(cell), inputs.shape[1]
+    examples, errors = weighed(cell, batches, log_prior, power)
+    (inputs, lapse), angles = inputs_of(cell, examples.link_values), examples.angles.astype("f4")
+    share, ceiling, n_inputs = errors.share, ceiling_of(cell), inputs.shape[1]
 
     mean = share.astype(np.float32) @ angles
     # Rare responses count for more, as their logarithms are more sensitive to the angle.
-    typical = share @ lapse + ceiling * np.sin(mean) ** 2 / cell.guess
-    scale = ((typical + 0.02) ** -0.5).astype(np.float32)
+    usual = share @ lapse + ceiling * np.sin(mean) ** 2 / cell.guess
+    scale = ((usual + 0.02) ** -0.5).astype(np.float32)
     scores = (angles - mean) * scale
-    weighted = scores * np.sqrt(share[:, None], dtype=np.float32)
-    directions = leading_directions(weighted, min(2 * n_inputs + 2, *scores.shape), rng)
+    count = min(3 * n_inputs // 2 + 2, *scores.shape)
+    directions = leading_directions(errors.whiten.astype(np.float32) @ scores, count, rng)
     components, loadings = (scores @ directions).astype(float), directions.T / scale
 
-    recipes = _recipes(cell)
+    def by_trial(components: Array) -> Singles:
+        angles = (components.astype(np.float32) @ loadings + mean).clip(0, np.float32(np.pi / 2))
+        return np.log(mix_in_lapse(np.float32(ceiling) * np.sin(angles) ** 2, lapse, cell.guess))
+
+    floor, recipes = typical([batch.total for batch in batches]) - DEPTH / power, _recipes(cell)
     features = evaluation.features(recipes, np.ascontiguousarray(inputs))
-    basis = Basis.learn(features, components, weights, _CENTRES_PER_INPUT * n_inputs * detail)
-    coefficients = basis.ridge.fit(components)[0]
-    smooth = (basis.columns @ coefficients).astype(np.float32) @ loadings + mean
-    probability = np.float32(ceiling) * np.sin(smooth.clip(0, np.pi / 2)) ** 2
-    fitted = np.log(mix_in_lapse(probability, lapse, cell.guess)).sum(1, dtype=float)
-    floor = _typical(batches) - _DEPTH / power
-    missing = np.maximum(total, floor) - np.maximum(fitted, floor)
-    remainder, level, lapse_slope, limit = _remainder(basis, missing, lapse, share)
+    regression, cliffs = _smoothed(
+        Regression.learn(features, components, errors, _CENTRES_PER_INPUT * n_inputs),
+        lambda x: power * np.maximum(by_trial(x).sum(1, dtype=float), floor),
+        detail,
+        rng,
+    )
+    smooth = regression.fitted
+    logs = by_trial(smooth)
+    chosen, counts, tilt = representatives(logs, smooth, share, _NEGLIGIBLE / 3 / power, rng)
+    fitted = logs[:, chosen] @ counts + smooth @ tilt[:-1] + tilt[-1]
+    missing = np.maximum(examples.total, floor) - np.maximum(fitted, floor)
+    remainder, level, lapse_slope, limit = _remainder(regression, missing, lapse)
 
     # The evaluation does not centre the features.
-    coefficients = np.hstack([coefficients, remainder]).T
-    coefficients[:, -1] -= coefficients[:, len(basis.centres) : -1] @ basis.centre
-    reach, radius = _reach(inputs, weights / weights.sum())
+    coefficients, centre = np.hstack([regression.coefficients, remainder]).T, regression.centre
+    coefficients[:, -1] -= coefficients[:, len(regression.centres) : -1] @ centre
+    reach, radius = _reach(inputs_of(cell, plausible)[0])
     reals = [
-        np.array([ceiling, radius, level, lapse_slope, limit]),
+        np.array(
+            [
+                ceiling,
+                radius,
+                np.linalg.norm(smooth, axis=1).max(),
+                level + tilt[-1],
+                lapse_slope,
+                limit,
+            ]
+        ),
         np.column_stack([cell.weights, cell.offset.clip(-700)]),
         recipes,
+        np.array(cliffs),
+        tilt[:-1],
         reach,
-        np.column_stack([basis.metric, -basis.metric @ basis.centre]),
-        basis.centres.T,
+        np.column_stack([regression.metric, -regression.metric @ centre]),
+        regression.centres.T,
         coefficients,
     ]
-    singles = np.vstack([loadings, mean, cell.guess, np.ones_like(mean)]).astype(np.float32).ravel()
-    sizes = np.array([n_inputs, len(recipes), len(basis.centres), len(loadings), len(mean)])
-    return Surrogate(sizes, np.concatenate([part.ravel() for part in reals]), singles)
+    singles = np.vstack([np.vstack([loadings, mean, cell.guess])[:, chosen], counts], dtype="f4")
+    sizes = [n_inputs, len(recipes), len(cliffs), len(regression.centres), count, len(chosen)]
+    return Surrogate(np.array(sizes), np.concatenate([x.ravel() for x in reals]), singles.ravel())
 
 
-def _typical(batches: Sequence[Examples]) -> float:
-    """The log-likelihood where the posterior now lies. The last batch may be of its far tails."""
-    return max(float(np.median(batch.total)) for batch in batches[-2:])
-
-
-def _weighed(batches: Sequence[Examples], power: float) -> tuple[Array, Singles, Array, Array]:
-    """The points that are worth learning from, with their angles, totals and weights."""
-    link_values, angles, total, variance, expected = (
-        np.concatenate([getattr(batch, name) for batch in batches])
-        for name in ("link_values", "angles", "total", "variance", "expected")
-    )
-    # An error matters in proportion to the power, and less at points far below the best.
-    # A false peak matters however low it really is, or it would come back.
-    height = np.maximum(total, expected - _DEPTH / 3 / power)
-    drop = (power * (_typical(batches) - height) - 2).clip(0)
-    weights = 1 / np.sqrt(variance + (0.1**2 + (0.15 * drop) ** 2) / power**2)
-    kept = drop < 60
-    return link_values[kept], angles[kept].astype(np.float32), total[kept], weights[kept]
+def _smoothed(
+    regression: Regression, total: Callable[[Array], Array], detail: int, rng: np.random.Generator
+) -> tuple[Regression, list[Array]]:
+    """Finer, and with cliffs, while smoothing the components changes the `total` that they give."""
+    features, cliffs, count = regression.features, list[Array](), len(regression.centres)
+    unsmoothed = total(regression.targets) if detail else 0
+    for step in range(1, detail + 1):
+        harm = regression.ridge.errors.share * (total(regression.fitted) - unsmoothed) ** 2
+        if harm.sum() < _NEGLIGIBLE**2:
+            break
+        cliffs.append(find_cliff(features, regression, harm, rng))
+        regression = regression.with_feature(
+            across(cliffs[-1], features), count + count * step // 2
+        )
+    return regression, cliffs
 
 
 def _remainder(
-    basis: Basis, missing: Array, lapse: Array, share: Array
+    regression: Regression, missing: Array, lapse: Array
 ) -> tuple[Array, float, float, float]:
     """What the trials' sum misses: coefficients, level, slope by the lapse, and a soft limit."""
+    ridge, share = regression.ridge, regression.ridge.errors.share
     level, log_lapse = share @ missing, np.log(lapse + evaluation.SMALL_LAPSE)
     both = np.column_stack([missing - level, log_lapse - share @ log_lapse])
-    left = both[:, 0] - basis.columns @ basis.ridge.fit(both[:, :1])[0][:, 0]
-    slope = share @ (left * both[:, 1]) / (share @ both[:, 1] ** 2 + 1e-3)
-    coefficients = basis.ridge.fit(both @ [[1], [-slope]])[0]
+    left = both[:, 0] - regression.columns @ ridge.fit(both[:, :1])[0][:, 0]
+    left, along = ridge.errors.whiten @ left, ridge.errors.whiten @ both[:, 1]
+    slope = left @ along / (along @ along + 1e-3 * (ridge.errors.weights**2).sum())
+    coefficients = ridge.fit(both @ [[1], [-slope]])[0]
     coefficients[-1] -= slope * (share @ log_lapse)
     return coefficients, float(level), float(slope), 1 + 6 * np.sqrt(share @ both[:, 0] ** 2)
-
-
-def _ceiling(cell: Cell) -> float:
-    """Far above any density, so that its angle is as good as its square root."""
-    return 1e4 * float(cell.guess.max()) if cell.is_density else 1.0
 
 
 def _recipes(cell: Cell) -> Array:
@@ -207,10 +207,10 @@ def _recipes(cell: Cell) -> Array:
     return np.array(recipes, float).reshape(-1, 4)
 
 
-def _reach(inputs: Array, share: Array) -> tuple[Array, float]:
+def _reach(inputs: Array) -> tuple[Array, float]:
     """An affine map to where the points are round, and the radius that holds them there."""
-    mean = share @ inputs
-    covariance = (inputs - mean).T * share @ (inputs - mean) + 1e-6 * np.eye(len(mean))
+    mean = inputs.mean(0)
+    covariance = (inputs - mean).T @ (inputs - mean) / len(inputs) + 1e-6 * np.eye(len(mean))
     whiten = np.linalg.inv(np.linalg.cholesky(covariance))
     radius = np.linalg.norm((inputs - mean) @ whiten.T, axis=1).max()
     return np.column_stack([whiten, -whiten @ mean]), float(radius)

@@ -33,10 +33,10 @@ class DamagedError(InputError):
 
 def write_tree(tree: xr.DataTree, path: Path) -> None:
     """Whole or not at all."""
-    checked = {"fletcher32": True, "zlib": True, "complevel": 1, "shuffle": True}
+    checked = {"fletcher32": True, "zlib": True, "complevel": 4, "shuffle": True}
     encoding = {
         node.path: {
-            name: checked
+            name: checked | {"chunksizes": _chunk(variable)}
             for name, variable in node.to_dataset(inherit=False).variables.items()
             if variable.ndim and variable.size and variable.dtype.kind in "fiub"
         }
@@ -49,6 +49,11 @@ def write_tree(tree: xr.DataTree, path: Path) -> None:
         scratch.open("wb") as file,
     ):
         file.writelines([content, _ending(content)])
+
+
+def _chunk(variable: xr.Variable) -> tuple[int, ...]:
+    """All the draws of a few trials are alike, and so compress best together."""
+    return tuple(min(size, 256 if dim == "trial" else 1024) for dim, size in variable.sizes.items())
 
 
 def _ending(content: bytes | memoryview) -> bytes:

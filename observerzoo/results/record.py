@@ -22,7 +22,7 @@ from observerzoo.results.migration import FORMAT
 type Record = dict[str, Any]
 """What JSON can hold."""
 
-METHOD = 3
+METHOD = 4
 """Raise this with any change to the engine or the zoo that changes a result's numbers."""
 
 

@@ -81,7 +81,7 @@ def _mean_outputs(
             values = cell.values(typical_values(layout)) | given
             lapse = np.reshape(values["lapse"], (-1, 1, 1))
             draws = CHUNK * np.bincount(cell.display)
-            means = cell.means(values, draws, ("performance", seed), True, len(points))
+            means = cell.means(values, draws, ("performance", seed), len(points), len(points))
             means = (lapse * guessed_outputs(cell) + (1 - lapse) * means)[:, cell.display]
             if simulator.correct:
                 names = inspect.signature(simulator.correct).parameters

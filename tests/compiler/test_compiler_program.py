@@ -80,7 +80,7 @@ def test_each_trial_gets_its_own_number_of_draws(program):
 
 def test_common_draws_move_smoothly(program):
     points = POINT | {"criterion": np.linspace(1, 1.1, 20)}
-    assert (np.diff(program.mean(points, 128, 0, common=True), axis=0) >= 0).all()
+    assert (np.diff(program.mean(points, 128, 0, common=1000), axis=0) >= 0).all()
     assert (np.diff(program.mean(points, 128, 0), axis=0) < 0).any()
 
 

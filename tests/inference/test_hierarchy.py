@@ -14,7 +14,7 @@ from observerzoo.inference.bridging import bridge
 from observerzoo.inference.hierarchy.density import Density
 from observerzoo.inference.hierarchy.joining import Sites, _join
 from observerzoo.inference.hierarchy.model import built_in
-from observerzoo.inference.hierarchy.nuts import Effort, flat, sample
+from observerzoo.inference.hierarchy.nuts import Sampler, flat, sample
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.likelihood.surrogate import SubjectLikelihood
@@ -101,7 +101,7 @@ def test_sites_that_misjudge_the_modes_change_nothing(posterior, exact):
     wrong = Mixture(np.array([0.9, 0.1]), np.array([[-2.9], [1.5]]), np.full((2, 1, 1), 0.1))
     subjects = [replace(subject, modes=wrong) for subject in posterior.subjects]
     density = Density.of(posterior.graph, posterior.hierarchy, subjects)
-    run = sample(density, Effort(4, 300, 1500, 0.9), None, 0, Serial(), "")
+    run = sample(density, Sampler(4, 300, 1500, 0.9), None, 0, Serial(), "")
     assert (run.latent[..., 0, 0] > 0).mean() == pytest.approx(
         softmax(exact[1])[GRID > 0].sum(), abs=0.06
     )

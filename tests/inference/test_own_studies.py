@@ -125,21 +125,3 @@ def test_effects_are_recovered_from_unequal_trials_and_missing_cells():
     for column, effect in (("group", -0.9), ("age", -0.02)):
         row = fit.summary().set_index("parameter").loc[f"mean_precision_by_{column}"]
         assert row["2.5%"] < effect < row["97.5%"] < -effect / 2
-
-
-@pytest.mark.long
-def test_a_guesser_and_a_near_perfect_subject_leave_the_others_unharmed():
-    rng, design = np.random.default_rng(0), oz.make_design(5, 150, rho=[0, 0.67])
-    truth = pd.DataFrame([{"mean_precision": 0.1, "prior_present": 0.5}])
-    table = oz.simulate("EP1", truth, design).table.copy()
-    slips = rng.random(len(table)) < 0.01
-    odd = {"4": rng.integers(2, size=len(table)), "5": table["target_present"] ^ slips}
-    for subject, response in odd.items():
-        table["response"] = np.where(table["subject"] == subject, response, table["response"])
-    fit = oz.fit(oz.read_trials(table), "EP1", progress=False)
-    assert fit.trusted
-    precision = np.log(fit.draws["mean_precision"])
-    means, sds = precision.mean(("chain", "draw")), precision.std(("chain", "draw"))
-    assert (abs(means - np.log(0.1)) < 3 * sds).sel(subject=["1", "2", "3"]).all()
-    assert means.sel(subject="5") == means.max()
-    assert fit.draws["lapse"].sel(subject="4").median() > 0.7

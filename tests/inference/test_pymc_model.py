@@ -16,6 +16,9 @@ from observerzoo.inference.hierarchy.own import describe_model, hierarchy_of
 PLAIN = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 QUIET = PLAIN | {"progressbar": False}
 
+# Of the family, only `censored` is left out, which is for survival times.
+PPC_PLOTS = ["dist", "dist_pit", "interval", "pava", "pava_residuals", "pit", "rootogram", "tstat"]
+
 
 @oz.simulator(
     responses=["left", "right"],
@@ -74,7 +77,32 @@ def test_pymc_can_intervene_observe_and_draw_the_model(trials):
     agree = drawn["prior_predictive"]["response"] == (trials.table["s"] > 0).to_numpy()
     assert agree.mean() > 0.97
     assert "bias_mu" in [rv.name for rv in pm.observe(model, {"bias_mu": 1.0}).observed_RVs]
-    assert "latent --> sigma" in pm.model_to_mermaid(model)
+    assert "latent -> sigma" in pm.model_to_graphviz(model).source
+
+
+@pytest.mark.long
+def test_pymcs_own_sampler_finds_the_same_posterior(trials, fit):
+    model = oz.pymc_model(trials, side, progress=False)
+    trace = pm.sample(400, tune=400, chains=2, model=model, random_seed=0, progressbar=False)
+    ours, theirs = fit.draws["bias"], trace["posterior"]["bias"]
+    apart = theirs.mean(("chain", "draw")) - ours.mean(("chain", "draw"))
+    assert (abs(apart) < 0.3 * ours.std(("chain", "draw"))).all()
+
+
+@pytest.mark.long
+def test_correlated_subjects_have_the_evidence_of_their_normalised_prior(trials):
+    """A mean of the likelihood over draws of the prior, which needs no normalising constant."""
+    few = oz.read_trials(trials.table[::16], side)
+    with pm.Model(coords={"subject": list("abc")}) as model:
+        sds = pm.Gamma.dist(4, 4, size=3)
+        root = pm.LKJCholeskyCov("root", n=3, eta=2, sd_dist=sds)[0]
+        bias = pm.Deterministic("bias", root @ pm.Normal("z", size=3), dims="subject")
+        oz.observe(few, side, bias=bias, sigma=3, lapse=0.02)
+    drawn = pm.draw(bias, 20_000, random_seed=0)[..., None].clip(-10, 10)
+    z = (2 * few.responses.reshape(3, -1) - 1) * (few.table["s"].to_numpy().reshape(3, -1) - drawn)
+    logs = np.log(0.01 + 0.98 * stats.norm.cdf(z / 3)).sum((1, 2))
+    evidence = oz.fit(few, model, progress=False).record["log_evidence"]
+    assert evidence == pytest.approx(logsumexp(logs) - np.log(len(logs)), abs=0.1)
 
 
 def test_pymc_gets_a_smooth_log_likelihood_with_a_gradient(trials, fit):
@@ -113,10 +141,17 @@ def test_arviz_works_on_a_result_as_it_is_loaded(fit):
     assert az.psense_summary(trace, var_names=["bias_mu"]).loc["bias_mu", "prior"] > 0
     assert trace["prior"]["bias_mu"].std() == pytest.approx(5, rel=0.15)
     few = trace.isel(draw=slice(25), missing_dims="ignore")
-    plots = [az.plot_ppc_pava, az.plot_ppc_rootogram, az.plot_ppc_tstat]
-    assert all(
-        [plot(few).viz for plot in plots] + [az.plot_prior_posterior(few, var_names=["bias"]).viz]
-    )
+    assert az.plot_prior_posterior(few, var_names=["bias"]).viz
+    plt.close("all")
+
+
+@pytest.mark.filterwarnings("ignore:.*(binary|discrete)")
+@pytest.mark.parametrize("kind", PPC_PLOTS)
+def test_each_predictive_plot_of_arviz_draws(fit, kind):
+    few = fit.trace.isel(draw=slice(25), missing_dims="ignore")
+    extra = {"x_var": few["constant_data"]["s"]} if kind == "pava_residuals" else {}
+    figure = getattr(az, f"plot_ppc_{kind}")(few, **extra).viz["figure"].item()
+    assert any(axes.lines or axes.collections for axes in figure.axes)
     plt.close("all")
 
 

@@ -10,14 +10,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import observerzoo as oz
-from observerzoo.inference.pointwise import pointwise
+from observerzoo.inference.pointwise import pointwise, shuffled
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.posterior import alone, focus, importance_sample
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cells import split
+from observerzoo.likelihood.cliffs import across, find_cliff
 from observerzoo.likelihood.evaluation import evaluate
-from observerzoo.likelihood.regression import Basis
+from observerzoo.likelihood.regression import Errors, Regression
+from observerzoo.likelihood.representatives import representatives
 from observerzoo.likelihood.surrogate import SubjectLikelihood, pack
 from observerzoo.models.layout import Layout
 
@@ -94,7 +96,7 @@ def verdicts(binary, fault, count=20):
     rng, passed = np.random.default_rng(0), []
     for _ in range(count):
         chosen, likelihood = rng.choice(points, 400), Faulty(known.likelihood.cells, ())
-        exact = closed_form(side, trials, known.layout.from_link(chosen))
+        exact = closed_form(side, trials, known.layout.from_link(chosen[shuffled(400)]))
         vars(likelihood).update(exact=exact, fault=fault(rng))
         wrong = replace(known, likelihood=likelihood, key=str(likelihood.fault))
         passed.append(pointwise(wrong, chosen, 0.25).check.passes(0.25))
@@ -137,14 +139,47 @@ def test_draws_are_allocated_to_meet_the_variance(difficulties, variance):
         assert (difficulties / draws).sum() <= 2**0.5 * variance * 1.001
 
 
+def independent(count):
+    return Errors.of(np.ones(count), np.zeros(count), np.arange(count))
+
+
+@given(st.lists(st.integers(0, 3), min_size=1, max_size=12), st.integers(0, 99))
+def test_errors_are_whitened_as_by_dense_algebra(group, seed):
+    group, rng = np.array(group), np.random.default_rng(seed)
+    own, shared = rng.uniform(0.1, 3, len(group)), rng.uniform(0, 5, 4)[group]
+    covariance = np.diag(own) + (group[:, None] == group) * shared
+    whiten = Errors.of(own, shared, group).whiten.toarray()
+    assert whiten @ covariance @ whiten.T == pytest.approx(np.eye(len(group)), abs=1e-9)
+
+
+def test_a_slanting_cliff_is_found_and_then_followed():
+    rng = np.random.default_rng(0)
+    x, plane = rng.standard_normal((1000, 3)), np.array([2, -1, 2]) / 3
+    truth = np.sin(x) + (x @ plane > 0.5)[:, None] * (1 + x / 4)
+    plain = Regression.learn(x, truth, independent(1000), 100)
+    harm = ((plain.fitted - truth) ** 2).sum(1)
+    cliff = find_cliff(x, plain, harm, rng)
+    assert np.abs(cliff / np.linalg.norm(cliff[:3])) == pytest.approx([*abs(plane), 0.5], abs=0.03)
+    stepped = plain.with_feature(across(cliff, x), 100)
+    assert ((stepped.fitted - truth) ** 2).sum() < harm.sum() / 5
+
+
+def test_a_few_weighted_trials_give_the_sum_of_all_at_new_points():
+    rng = np.random.default_rng(0)
+    components, loadings = rng.standard_normal((800, 3)), rng.normal(0, 0.05, (3, 5000))
+    logs = stats.norm.logcdf(rng.standard_normal(5000) + components @ loadings).astype(np.float32)
+    chosen, counts, tilt = representatives(
+        logs[:400], components[:400], np.ones(400) / 400, 0.02, rng
+    )
+    total = logs[:, chosen] @ counts + components @ tilt[:3] + tilt[3]
+    assert len(chosen) < 200
+    assert (total - logs.sum(1, dtype=float))[400:].std() < 0.05 < logs.sum(1).std() / 100
+
+
 def test_regression_finds_the_one_direction_of_twelve_that_bends():
     rng = np.random.default_rng(0)
     x = rng.standard_normal((900, 12))
     truth = np.tanh(x[:, :1] + x[:, 1:2]) + x.sum(1, keepdims=True) / 4
     noisy = truth + 0.1 * rng.standard_normal(truth.shape)
-    basis = Basis.learn(x, noisy, np.ones(900), 200)
-    assert (
-        (basis.columns @ basis.ridge.fit(noisy)[0] - truth).std()
-        < 0.1
-        < (truth - x @ np.linalg.lstsq(x, truth)[0]).std() / 2
-    )
+    fitted = Regression.learn(x, noisy, independent(900), 200).fitted
+    assert (fitted - truth).std() < 0.1 < (truth - x @ np.linalg.lstsq(x, truth)[0]).std() / 2

@@ -65,15 +65,15 @@ class Kernel:
         points: int,
         chunks: Indices,
         rng: np.random.Generator,
-        common: bool,
+        common: int,
         precision: str,
     ) -> Array:
         """Over each trial's `chunks` of draws, as [point, trial, output]."""
         trials, needed = deal(self.group, chunks, rng)
         dimensions = len(self.graph.details(*DRAWS))
         across = chunk_shifts(dimensions, int(chunks.max()), rng)
-        shifts = random_bits(rng, 1 if common else points, len(trials), dimensions)
-        shifts = np.broadcast_to(shifts, (points, *shifts.shape[1:]))
+        shifts = random_bits(rng, -(-points // common), len(trials), dimensions)
+        shifts = shifts[np.arange(points) // common]
         return self._run(parameters, trials, needed, across, shifts, precision)
 
     def sample(

@@ -155,8 +155,9 @@ def _graph(hierarchy: Hierarchy, cells: Sequence[Sequence[Cell]]) -> Graph:
 class Density:
     """A graph with its numbers.
 
-    surrogates: by subject. given: which values a user's own model gives.
-    bounds: [(low, high, softness), value]. looseness: [value], the variance of those given.
+    surrogates: by subject.
+    bounds: [(low, high, softness), value]. looseness: [value], the variance of those that a
+        user's own model gives.
     deepest: how many nats one subject's likelihood could fall at a cliff.
     without: a subject whose responses are left out.
     """

@@ -32,7 +32,9 @@ _STATISTICS = {
 
 
 @dataclass(frozen=True)
-class Effort:
+class Sampler:
+    """The settings of one run of NUTS."""
+
     chains: int
     tune: int
     draws: int
@@ -90,7 +92,7 @@ def flat(draws: Array) -> Array:
 
 def sample(
     density: Density,
-    effort: Effort,
+    sampler: Sampler,
     earlier: Run | None,
     stream: Hashable,
     workers: Workers,
@@ -99,12 +101,12 @@ def sample(
     """Chains start from draws of an `earlier` run, or else around the model's initial point."""
     rng, start = generator("starts", stream), density.graph.start
     if earlier is None:
-        centres, jitter = [start] * effort.chains, 1.0
+        centres, jitter = [start] * sampler.chains, 1.0
     else:
-        centres, jitter = list(rng.choice(flat(earlier.positions), effort.chains)), 0.0
-    streams = [(stream, chain) for chain in range(effort.chains)]
+        centres, jitter = list(rng.choice(flat(earlier.positions), sampler.chains)), 0.0
+    streams = [(stream, chain) for chain in range(sampler.chains)]
     centres = [centre[: len(start)] for centre in centres]
-    jobs = repeat(density), repeat(effort), centres, repeat(jitter), streams
+    jobs = repeat(density), repeat(sampler), centres, repeat(jitter), streams
     return _joined(workers.map(label, _chain, *jobs), 0)
 
 
@@ -118,7 +120,9 @@ def _joined(runs: Sequence[Run], axis: int) -> Run:
     return Run(**join([vars(run) for run in runs]) | {"covariance": covariance})
 
 
-def _chain(density: Density, effort: Effort, centre: Array, jitter: float, stream: Hashable) -> Run:
+def _chain(
+    density: Density, sampler: Sampler, centre: Array, jitter: float, stream: Hashable
+) -> Run:
     rng, size = generator("nuts", stream), sum(density.blocks)
 
     def initial_point(seed: int) -> Array:
@@ -141,9 +145,9 @@ def _chain(density: Density, effort: Effort, centre: Array, jitter: float, strea
         model,
         chains=1,
         cores=1,
-        tune=effort.tune,
-        draws=effort.draws,
-        target_accept=effort.target_accept,
+        tune=sampler.tune,
+        draws=sampler.draws,
+        target_accept=sampler.target_accept,
         adaptation="low_rank",
         maxdepth=_DEEPEST_TREE,
         # A step over a cliff of the likelihood is only rejected. It is no sign of bias.
@@ -153,7 +157,7 @@ def _chain(density: Density, effort: Effort, centre: Array, jitter: float, strea
         progress_bar=False,
     )
     positions = np.array(trace["posterior"]["position"].to_numpy()[0])
-    if len(positions) < effort.draws:
+    if len(positions) < sampler.draws:
         # nutpie answers Ctrl-C with a short trace that looks whole.
         raise KeyboardInterrupt
     statistics = {new: trace["sample_stats"][old].to_numpy() for old, new in _STATISTICS.items()}

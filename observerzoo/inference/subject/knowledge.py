@@ -8,15 +8,32 @@ from dask.base import tokenize
 
 from observerzoo.arrays import Array
 from observerzoo.inference.settings import Settings
+from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import LogDensity, Population, Steps
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cache import Arrays, cached
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.check import Check
-from observerzoo.likelihood.surrogate import Examples, SubjectLikelihood, Surrogate, fit_surrogate
+from observerzoo.likelihood.examples import DEPTH, Examples, typical
+from observerzoo.likelihood.surrogate import SubjectLikelihood, Surrogate, fit_surrogate
 from observerzoo.models.layout import Layout
 
-_MOST_DETAIL = 3
+_MOST_DETAIL = 4
+_STEADIEST = 0.1
+"""Fewer draws than this implies would miss rare responses, at all of a group's points alike."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Points [point, value] and, by simulated cell, what was simulated and what was expected."""
+
+    link_values: Array
+    parts: Sequence[direct.Simulated]
+    expected: Sequence[Array]
+
+    @property
+    def check(self) -> Check:
+        return Check.of(sum(self.expected, np.zeros(len(self.link_values))), [self.parts])
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +41,11 @@ class Knowledge:
     """What has been learnt of one subject's likelihood.
 
     examples: [round][simulated cell]. difficulties: [simulated cell][trial], as last measured.
+    steadiness: the share of simulation's variance that is left between points with common draws.
     wide: a population from (prior × likelihood ** `power`) ** WIDE.
+    peaks: around all that the search found to be high.
     error: the typical error of the surrogate before the present one, in nats.
-    detail: multiplies the points of a round and the surrogates' radial functions.
+    detail: how many steps finer the surrogates may be. Each adds to the points of a round.
     key: names all that led to it, for the cache.
     """
 
@@ -35,9 +54,11 @@ class Knowledge:
     examples: Sequence[Sequence[Examples]]
     difficulties: Sequence[Array]
     wide: Population
+    peaks: Mixture
     power: float
     error: float
-    detail: int = 1
+    steadiness: float = 1.0
+    detail: int = 0
     key: str = ""
 
     @property
@@ -59,37 +80,53 @@ class Knowledge:
 
         return log_density
 
-    def simulate(
-        self, link_values: Array, variance: float, stream: Hashable
-    ) -> list[direct.Simulated]:
-        """By cell, with about this variance in the subject's log-likelihood at each point."""
-        pairs = zip(self.simulated, direct.allocate(self.difficulties, variance), strict=True)
-        return [direct.simulate(cell, link_values, draws, stream) for cell, draws in pairs]
+    def simulate(self, link_values: Array, variance: float, stream: Hashable) -> Batch:
+        """With about this variance in the subject's log-likelihood, between a group's points."""
+        draws = direct.allocate(self.difficulties, variance / self.steadiness)
+        pairs = zip(self.simulated, draws, strict=True)
+        parts = [direct.simulate(cell, link_values, own, stream) for cell, own in pairs]
+        expected = [SubjectLikelihood((), [x])(link_values) for x in self.likelihood.surrogates]
+        return Batch(link_values, parts, expected or [part.total for part in parts])
 
     def learn(
-        self,
-        link_values: Array,
-        parts: Sequence[direct.Simulated],
-        settings: Settings,
-        rng: np.random.Generator,
+        self, batch: Batch, prior: Mixture, settings: Settings, rng: np.random.Generator
     ) -> Knowledge:
-        """With the surrogates fitted again, to these simulations as well."""
-        earlier: Sequence[Surrogate | None] = self.likelihood.surrogates or [None] * len(parts)
-        triples = zip(self.simulated, parts, earlier, strict=True)
-        batch = [Examples.of(cell, link_values, part, old) for cell, part, old in triples]
+        """With the surrogates fitted again, to this batch as well, for use under a normal prior."""
+        if not batch.parts:
+            return self
         # Of an old batch, only the surprises are kept, lest a false optimum come back.
-        residuals = Check.of(self.likelihood.simulated_part(link_values), [parts]).residuals
+        residuals = batch.check.residuals
         order = np.argsort(-np.abs(residuals - np.median(residuals)))
-        examples = [*self.examples, [own[order] for own in batch]]
+        triples = zip(self.simulated, batch.parts, batch.expected, strict=True)
+        new = [
+            Examples.of(cell, batch.link_values, part, old)[order] for cell, part, old in triples
+        ]
+        examples = [*self.examples, new]
         if len(examples) > settings.batches:
             old = examples[-settings.batches - 1]
             examples[-settings.batches - 1] = [own[: settings.points_per_input // 2] for own in old]
-        by_cell = zip(self.simulated, zip(*examples, strict=True), strict=True)
-        how = min(self.power, 1), self.detail, rng
-        surrogates = [fit_surrogate(cell, own, *how) for cell, own in by_cell]
-        likelihood = SubjectLikelihood(self.likelihood.cells, surrogates)
-        difficulties = [part.difficulty for part in parts]
-        return replace(self, likelihood=likelihood, examples=examples, difficulties=difficulties)
+        how = self._plausible(examples, prior), min(self.power, 1), self.detail, rng
+        surrogates = [
+            fit_surrogate(cell, own, prior.marginal(cell.weights[:-1]).log_density, *how)
+            for cell, own in zip(self.simulated, zip(*examples, strict=True), strict=True)
+        ]
+        apart = sum(part.contrast_variance for part in batch.parts)
+        whole = sum(part.trial_variance.sum() for part in batch.parts)
+        return replace(
+            self,
+            likelihood=SubjectLikelihood(self.likelihood.cells, surrogates),
+            examples=examples,
+            difficulties=[part.difficulty for part in batch.parts],
+            steadiness=max(apart / (whole + 1e-12), _STEADIEST),
+        )
+
+    def _plausible(self, examples: Sequence[Sequence[Examples]], prior: Mixture) -> Array:
+        """The points of the examples that are not far below the posterior, over all cells."""
+        points, heights = [cells[0].link_values for cells in examples], []
+        for at, cells in zip(points, examples, strict=True):
+            total = self.likelihood.exact_part(at) + sum(own.total for own in cells)
+            heights.append(min(self.power, 1) * total + prior.log_density(at))
+        return np.vstack(points)[np.concatenate(heights) > typical(heights) - DEPTH]
 
 
 def steps_of(layout: Layout) -> Steps:
@@ -104,18 +141,20 @@ def remembered(
     arrays = dict(cached(name, lambda: _to_arrays(*learn())))
     simulated = range(sum(not cell.exact for cell in cells))
 
-    def take[T](kind: Callable[..., T], *place: int) -> T:
+    def take[T](kind: Callable[..., T], *place: object) -> T:
         return kind(*(arrays.pop(_name(f.name, *place)) for f in fields(kind)))  # type: ignore[arg-type]
 
-    power, error, detail, batches = arrays.pop("state").tolist()
+    power, error, steadiness, detail, batches = arrays.pop("state").tolist()
     known = Knowledge(
         layout,
         SubjectLikelihood(cells, [take(Surrogate, cell) for cell in simulated]),
         [[take(Examples, cell, batch) for cell in simulated] for batch in range(int(batches))],
         [arrays.pop(_name("difficulty", cell)) for cell in simulated],
         Population(arrays.pop("latent"), arrays.pop("log_density"), steps_of(layout)),
+        take(Mixture, "peaks"),
         power,
         error,
+        steadiness,
         int(detail),
         name,
     )
@@ -128,7 +167,14 @@ def _name(*parts: object) -> str:
 
 def _to_arrays(known: Knowledge, findings: Arrays) -> Arrays:
     arrays = findings | {"latent": known.wide.latent, "log_density": known.wide.log_density}
-    arrays["state"] = [known.power, known.error, known.detail, len(known.examples)]
+    arrays |= {_name(f.name, "peaks"): getattr(known.peaks, f.name) for f in fields(Mixture)}
+    arrays["state"] = [
+        known.power,
+        known.error,
+        known.steadiness,
+        known.detail,
+        len(known.examples),
+    ]
     for cell, surrogate in enumerate(known.likelihood.surrogates):
         arrays[_name("difficulty", cell)] = known.difficulties[cell]
         arrays |= {_name(name, cell): x for name, x in vars(surrogate).items()}

@@ -10,7 +10,7 @@ from observerzoo.compiler.sobol import generator
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.exact_maximum import Whole, exact_maximum
 from observerzoo.inference.subject.knowledge import Knowledge, remembered
-from observerzoo.inference.subject.refinement import refine
+from observerzoo.inference.subject.refinement import refine, with_steps
 from observerzoo.inference.subject.search import broad_prior, search
 from observerzoo.likelihood import direct
 from observerzoo.likelihood.cache import Arrays
@@ -48,9 +48,9 @@ def maximise(cells: Sequence[Cell], settings: Settings, seed: int) -> Maximum:
     found = search(cells, settings, seed)
 
     def learn() -> tuple[Knowledge, Arrays]:
-        log_prior, stream = broad_prior(found.layout, 4), ("maximum", seed)
+        prior, stream = broad_prior(found.layout, 4), ("maximum", seed)
         tolerance = 2 * settings.tolerance
-        known = refine(found, log_prior, tolerance, 2 * tolerance, settings, stream, _POWERS[0])
+        known = refine(found, prior, tolerance, 2 * tolerance, settings, stream, _POWERS[0])
         candidates = _peaks(known, generator("peaks", known.stream))
         best = candidates[direct.total(cells, candidates, _JUDGING_DRAWS, stream).argmax()]
         best, on_bound = _to_bounds(cells, best, used, seed)
@@ -70,14 +70,14 @@ def _whole(cell: Cell, link_values: Array) -> dict[str, float]:
 
 def _peaks(known: Knowledge, rng: np.random.Generator) -> Array:
     """Link-scale candidates: the best particles at each power, and the best simulated points."""
-    population, log_prior, found = known.wide, broad_prior(known.layout, 4), []
+    population, found = known.wide, []
+    log_prior = with_steps(broad_prior(known.layout, 4), known.layout)
     for power in _POWERS[1:]:
         population = population.follow(known.target(log_prior, power), rng, 12, 128)
         best = population.latent[[population.log_density.argmax()]]
         found.append(known.layout.to_bounds(np.vstack([best, np.median(population.latent, 0)])))
     for batch in known.examples[-2:]:
-        exact = known.likelihood(points := batch[0].link_values)
-        exact -= known.likelihood.simulated_part(points)
+        exact = known.likelihood.exact_part(points := batch[0].link_values)
         found.append(points[np.argsort(exact + sum(own.total for own in batch))[-2:]])
     return np.vstack(found)
 

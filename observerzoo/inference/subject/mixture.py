@@ -22,6 +22,11 @@ class Mixture:
         return cls(np.ones(1), mean[None], covariance[None])
 
     @classmethod
+    def around(cls, points: Array) -> Mixture:
+        """One normal, with their mean and covariance."""
+        return cls.normal(points.mean(0), np.cov(points.T) + 1e-10 * np.eye(points.shape[1]))
+
+    @classmethod
     def fit(cls, points: Array, gain: float = 0.15) -> Mixture:
         """Add components while each raises the mean log density by `gain`, net of overfitting."""
         from sklearn.exceptions import ConvergenceWarning
@@ -55,6 +60,10 @@ class Mixture:
     def _roots(self) -> Array:
         return np.linalg.cholesky(self.covariances)
 
+    @cached_property
+    def _whitening(self) -> Array:
+        return np.linalg.inv(self._roots).swapaxes(1, 2)
+
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         chosen = rng.choice(len(self.weights), count, p=self.weights)
         noise = rng.standard_normal((count, self.means.shape[1]))
@@ -62,12 +71,17 @@ class Mixture:
 
     def log_components(self, points: Array) -> Array:
         """Each component's weighted log density, as [component, point]."""
-        white = (points - self.means[:, None]) @ np.linalg.inv(self._roots).swapaxes(1, 2)
+        white = (points - self.means[:, None]) @ self._whitening
         volume = np.log(np.diagonal(self._roots, axis1=1, axis2=2) * np.sqrt(2 * np.pi)).sum(1)
-        return (np.log(self.weights) - volume)[:, None] - (white**2).sum(-1) / 2
+        return (np.log(self.weights) - volume)[:, None] - np.vecdot(white, white) / 2
 
     def log_density(self, points: Array) -> Array:
-        return np.logaddexp.reduce(self.log_components(points))
+        parts = self.log_components(points)
+        return (top := parts.max(0)) + np.log(np.exp(parts - top).sum(0))
+
+    def marginal(self, rows: Array) -> Mixture:
+        """Of rows @ points."""
+        return Mixture(self.weights, self.means @ rows.T, rows @ self.covariances @ rows.T)
 
     def joined(self, other: Mixture, share: float = 0.5) -> Mixture:
         """Both, with this share of the weight on the other."""

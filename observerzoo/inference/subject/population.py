@@ -8,11 +8,13 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 from observerzoo.arrays import Array, Integers
+from observerzoo.inference.subject.mixture import Mixture
 
 type LogDensity = Callable[[Array], Array]
 type Steps = Mapping[int, tuple[float, float]]
 """By value, the place and the width of a step in the likelihood."""
 
+_JUMPS = 12
 _SURVIVING = 0.3
 """Resampling keeps at least this effective share of the particles."""
 
@@ -56,6 +58,15 @@ class Population:
         population = Population(self.latent[kept], values[kept], self.steps)
         for _ in range(moves):
             population = population.accept(target, *population._propose(rng), rng)
+        return population
+
+    def offered(self, peaks: Mixture, target: LogDensity, rng: np.random.Generator) -> Population:
+        """After Metropolis jumps to peaks that tempering may have missed, if they have the mass."""
+        population, proposal = self, Mixture.around(self.latent).defensive().joined(peaks, 0.8)
+        for _ in range(_JUMPS):
+            proposed = proposal.sample(len(self.latent), rng)
+            log_ratio = proposal.log_density(population.latent) - proposal.log_density(proposed)
+            population = population.accept(target, proposed, log_ratio, rng)
         return population
 
     def accept(

@@ -13,12 +13,11 @@ from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.knowledge import Knowledge, remembered
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import bearable, effective_share, resample
-from observerzoo.inference.subject.refinement import refine
+from observerzoo.inference.subject.refinement import refine, with_steps
 from observerzoo.inference.subject.screening import rivals
-from observerzoo.inference.subject.search import search, with_steps
+from observerzoo.inference.subject.search import search
 from observerzoo.likelihood.cache import Arrays
 from observerzoo.likelihood.cells import Cell
-from observerzoo.likelihood.check import Check
 from observerzoo.models.hierarchy import single_subject_prior
 
 LEAST_ESS = 100
@@ -66,14 +65,11 @@ def alone(cells: Sequence[Cell], settings: Settings, seed: int) -> tuple[Subject
         for attempt in range(_ATTEMPTS):
             stream = "alone", seed, attempt
             noise = 2.4 * tolerance * 0.7**attempt
-            known = refine(
-                known, with_steps(prior, known.layout), 1.5 * tolerance, noise, settings, stream
-            )
+            known = refine(known, prior, 1.5 * tolerance, noise, settings, stream)
             latent, estimate, ess = importance_sample(known, prior, rng)
             link_values = known.layout.to_bounds(latent[:_CHECKED])
-            parts = known.simulate(link_values, 3 * tolerance**2, stream)
-            check = Check.of(known.likelihood.simulated_part(link_values), [parts])
-            known = known.learn(link_values, parts, settings, rng)
+            batch = known.simulate(link_values, 3 * tolerance**2 * known.steadiness, stream)
+            known, check = known.learn(batch, prior, settings, rng), batch.check
             if trusted := ess >= LEAST_ESS and not check.fails(tolerance):
                 break
         estimate += Estimate(*check.correction)
@@ -97,17 +93,16 @@ def focus(
 ) -> Subject:
     """Make the surrogate accurate under a prior that the group has informed.
 
-    `draws` are link-scale points [point, value] of a posterior across which it failed a check.
+    `draws` are link-scale points [point, value] at which it failed a check.
     """
 
     def learn() -> tuple[Knowledge, Arrays]:
-        better, rng = replace(known, error=0.0), generator("focus", known.stream)
+        better, rng = replace(known.finer(), error=0.0), generator("focus", known.stream)
         if draws is not None:
-            some = draws[:: len(draws) // 400 or 1]
-            parts = known.simulate(some, (3 * tolerance) ** 2, ("draws", known.stream))
-            better = better.finer().learn(some, parts, settings, rng)
-        how = 1.35 * tolerance, 1.7 * tolerance, settings, ("focus", known.stream)
-        better = refine(better, with_steps(prior, known.layout), *how)
+            batch = known.simulate(draws, (3 * tolerance) ** 2, ("draws", known.stream))
+            better = better.learn(batch, prior, settings, rng)
+        how = 1.15 * tolerance, 1.5 * tolerance, settings, ("focus", known.stream)
+        better = refine(better, prior, *how)
         better, latent = _screened(
             _with_tails(better, prior, settings, rng), known, prior, settings, rng
         )
@@ -124,9 +119,8 @@ def _with_tails(
     """Roughly learnt across prior ** 0.3 × likelihood ** 0.6, as far as a sampler may stray."""
     target = known.target(with_steps(prior, known.layout), 2, 0.3)
     points = known.layout.to_bounds(known.wide.follow(target, rng, 16, 2 * _SCREENED).latent)
-    return known.learn(
-        points, known.simulate(points, np.inf, ("tails", known.stream)), settings, rng
-    )
+    batch = known.simulate(points, np.inf, ("tails", known.stream))
+    return known.learn(batch, prior, settings, rng)
 
 
 def _screened(
@@ -152,11 +146,11 @@ def _screened(
         ]
         far = rivals(known.target(prior.log_density, 1), latent[:512], _SCREENED // 4, rng)
         points = np.vstack([risen, layout.to_bounds(far)])
-        parts = known.simulate(points, 1.5, ("screen", known.stream, attempt))
-        residuals = Check.of(known.likelihood.simulated_part(points), [parts]).residuals
+        batch = known.simulate(points, 1.5 * known.steadiness, ("screen", known.stream, attempt))
+        residuals = batch.check.residuals
         if residuals.min() > np.median(residuals) - _FALSE:
             break
-        earlier, known = known, known.learn(points, parts, settings, rng)
+        earlier, known = known, known.learn(batch, prior, settings, rng)
     return known, latent
 
 

@@ -10,10 +10,13 @@ from itertools import count
 
 import numpy as np
 
+from observerzoo.arrays import Array
 from observerzoo.compiler.sobol import generator
 from observerzoo.inference.settings import Settings
-from observerzoo.inference.subject.knowledge import Knowledge
+from observerzoo.inference.subject.knowledge import Knowledge, steps_of
+from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import LogDensity, Population, bearable
+from observerzoo.inference.subject.scouts import Scouts
 from observerzoo.likelihood.cells import Cell
 from observerzoo.likelihood.check import Check
 from observerzoo.likelihood.surrogate import SubjectLikelihood
@@ -23,6 +26,8 @@ WIDE = 0.5
 """The power of the posterior that half of the points follow, so that they cover its tails."""
 
 _MOVES = 12
+_AHEAD = 16
+"""How many times the population's power the scouts feel."""
 
 
 def batch_size(cells: Sequence[Cell], settings: Settings) -> int:
@@ -30,51 +35,77 @@ def batch_size(cells: Sequence[Cell], settings: Settings) -> int:
     return settings.points_per_input * max(inputs + 1, 4)
 
 
+def with_steps(normal: Mixture, layout: Layout) -> LogDensity:
+    """A prior to learn under, which has more weight at any step of the likelihood.
+
+    A step is narrow, so that a peak within it, true or false, would otherwise be passed over.
+    """
+    steps, spread = steps_of(layout), np.sqrt(normal.covariances[0].diagonal())
+
+    def log_density(latent: Array) -> Array:
+        total = normal.log_density(latent)
+        for i, (place, width) in steps.items():
+            total += np.log1p(0.2 * spread[i] / np.hypot(latent[:, i] - place, width))
+        return total
+
+    return log_density
+
+
 def begin(
-    layout: Layout, cells: Sequence[Cell], prior: Population, settings: Settings, stream: Hashable
+    cells: Sequence[Cell], prior: Mixture, wide: Population, settings: Settings, stream: Hashable
 ) -> Knowledge:
     """From a population of the prior ** WIDE."""
     rng, subject = generator("begin", cells[0].subject, stream), SubjectLikelihood(cells, ())
     difficulties = [np.zeros(len(cell.rows)) for cell in cells if not cell.exact]
-    known = Knowledge(layout, subject, (), difficulties, prior, 1e-3, np.inf)
-    link_values = layout.to_bounds(prior.latent[: batch_size(cells, settings)])
-    return known.learn(link_values, known.simulate(link_values, 1.0, stream), settings, rng)
+    known = Knowledge(cells[0].layout, subject, (), difficulties, wide, prior, 1e-3, np.inf)
+    link_values = known.layout.to_bounds(wide.latent[: batch_size(cells, settings)])
+    return known.learn(known.simulate(link_values, 1.0, stream), prior, settings, rng)
 
 
 def refine(
     known: Knowledge,
-    log_prior: LogDensity,
+    prior: Mixture,
     tolerance: float,
     noise: float,
     settings: Settings,
     stream: Hashable,
     power: float = 1.0,
+    scouts: Scouts | None = None,
 ) -> Knowledge:
     """Learn until the surrogate is within `tolerance` across prior × likelihood ** `power`.
 
     The last round is simulated with this much `noise` at each point, an SD in nats. It improves on
-    the surrogate that it checks, so `noise` decides the error that is left.
+    the surrogate that it checks, so `noise` decides the error that is left. Any `scouts` give half
+    of each round's points, and the knowledge its `peaks`.
     """
     rng = generator("refine", known.likelihood.cells[0].subject, stream)
-    failures = 0
+    log_prior, failures = with_steps(prior, known.layout), 0
     for turn in count():
-        half = known.detail * batch_size(known.simulated, settings) // 2
+        more = 1 + known.detail / 2
+        half = int(more * batch_size(known.simulated, settings) / 2)
         wide, reached = _tempered(known, log_prior, power, rng)
         # The first round may have a new prior to settle under.
-        wide = wide.follow(known.target(log_prior, reached, WIDE), rng, _MOVES * (1 if turn else 2))
-        narrow = wide.follow(known.target(log_prior, reached), rng, _MOVES // 2, max(half, 128))
-        link_values = known.layout.to_bounds(np.vstack([narrow.latent[:half], wide.latent[:half]]))
+        target = known.target(log_prior, reached, WIDE)
+        wide = wide.follow(target, rng, 0).offered(known.peaks, target, rng)
+        wide = wide.follow(target, rng, _MOVES * (1 if turn else 2))
+        if scouts:
+            scouts = scouts.moved(known.target(log_prior, min(_AHEAD * reached, power)), rng)
+            known, narrow = replace(known, peaks=scouts.surroundings), scouts.places
+        else:
+            target = known.target(log_prior, reached)
+            narrow = wide.follow(target, rng, _MOVES // 2, max(half, 128)).latent
+        link_values = known.layout.to_bounds(np.vstack([narrow[:half], wide.latent[:half]]))
         # Precision is wasted while the surrogate is far off, and more points need less of it.
-        needed = noise * known.detail**0.5
+        needed = noise * more**0.5
         allowed = max(needed, known.error if reached == power else np.inf)
-        parts = known.simulate(link_values, allowed**2, (stream, turn))
-        check = _weighed(Check.of(known.likelihood.simulated_part(link_values), [parts]), half)
+        batch = known.simulate(link_values, allowed**2, (stream, turn))
+        check = _weighed(batch.check, half)
         known = replace(known, wide=wide, power=reached, error=check.typical_error)
         passed = allowed == needed and check.error <= tolerance
         failures += reached == power and not passed
-        if reached == power and not passed and failures % 3 == 0:
+        if reached == power and not passed and failures % 2 == 0:
             known = known.finer()
-        known = known.learn(link_values, parts, settings, rng)
+        known = known.learn(batch, prior, settings, rng)
         if (reached == power and passed) or failures == settings.rounds:
             break
     return known

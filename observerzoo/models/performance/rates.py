@@ -103,7 +103,7 @@ def _simulated(observer: Observer, points: Sequence[Point], each: int, seed: Any
     draws, said = [each, *[each / size] * size], np.zeros((len(points), REPLICATES, 2))
     for replicate, own in enumerate(np.split(np.arange(len(rows)), REPLICATES)):
         stream = ("performance", size, seed, replicate)
-        means = program.take(own).mean(given, draws, stream, common=True)[..., 0]
+        means = program.take(own).mean(given, draws, stream, common=len(points))[..., 0]
         said[:, replicate] = np.column_stack([means[:, 0], means[:, 1:].mean(1)])
     return said
 

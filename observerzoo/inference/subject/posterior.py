@@ -1,7 +1,7 @@
 """One subject's posterior under a normal prior: its modes, and the subject's own evidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -13,8 +13,8 @@ from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.knowledge import Knowledge, remembered
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import bearable, effective_share, resample
-from observerzoo.inference.subject.refinement import refine, with_steps
-from observerzoo.inference.subject.screening import rivals
+from observerzoo.inference.subject.refinement import moves_of, refine, with_steps
+from observerzoo.inference.subject.rivals import find_rivals, with_rivals
 from observerzoo.inference.subject.search import search
 from observerzoo.likelihood.cache import Arrays
 from observerzoo.likelihood.cells import Cell
@@ -103,10 +103,10 @@ def focus(
             better = better.learn(batch, prior, settings, rng)
         how = 1.15 * tolerance, 1.5 * tolerance, settings, ("focus", known.stream)
         better = refine(better, prior, *how)
-        better, latent = _screened(
-            _with_tails(better, prior, settings, rng), known, prior, settings, rng
-        )
-        return better, vars(Mixture.fit(latent, _GAINS[1]))
+        if known.simulated:
+            better = _with_tails(better, prior, settings, rng)
+        better, modes = _screened(better, known, prior, settings, rng)
+        return better, {f.name: getattr(modes, f.name) for f in fields(modes)}
 
     key = "focus", known.key, prior.means, prior.covariances, tolerance, draws
     better, findings = remembered(known.likelihood.cells, key, learn)
@@ -118,7 +118,8 @@ def _with_tails(
 ) -> Knowledge:
     """Roughly learnt across prior ** 0.3 × likelihood ** 0.6, as far as a sampler may stray."""
     target = known.target(with_steps(prior, known.layout), 2, 0.3)
-    points = known.layout.to_bounds(known.wide.follow(target, rng, 16, 2 * _SCREENED).latent)
+    tails = known.wide.follow(target, rng, moves_of(known), 2 * _SCREENED)
+    points = known.layout.to_bounds(tails.latent)
     batch = known.simulate(points, np.inf, ("tails", known.stream))
     return known.learn(batch, prior, settings, rng)
 
@@ -129,37 +130,44 @@ def _screened(
     prior: Mixture,
     settings: Settings,
     rng: np.random.Generator,
-) -> tuple[Knowledge, Array]:
-    """A surrogate without false peaks, and draws of its posterior.
+) -> tuple[Knowledge, Mixture]:
+    """A surrogate without false peaks, and the modes of its posterior.
 
     Any fit may raise one. So the draws that rose most since an `earlier` fit are simulated, and so
-    are their `rivals`.
+    are their rivals.
     """
-    layout = known.layout
     for attempt in range(1, 2 * _ATTEMPTS + 1):
-        latent = importance_sample(known, prior, rng)[0]
+        modes, draws, rivals = _modes(known, prior, rng)
         if not known.simulated or attempt == 2 * _ATTEMPTS:
             break
-        pool = layout.to_bounds(np.unique(latent, axis=0))
-        risen = pool[
-            np.argsort(earlier.likelihood(pool) - known.likelihood(pool))[: _SCREENED // 2]
-        ]
-        far = rivals(known.target(prior.log_density, 1), latent[:512], _SCREENED // 4, rng)
-        points = np.vstack([risen, layout.to_bounds(far)])
+        pool = known.layout.to_bounds(np.unique(draws, axis=0))
+        risen = pool[np.argsort(earlier.likelihood(pool) - known.likelihood(pool))]
+        far = known.layout.to_bounds(rivals[: _SCREENED // 4])
+        points = np.vstack([risen[: _SCREENED // 2], far])
         batch = known.simulate(points, 1.5 * known.steadiness, ("screen", known.stream, attempt))
         residuals = batch.check.residuals
         if residuals.min() > np.median(residuals) - _FALSE:
             break
         earlier, known = known, known.learn(batch, prior, settings, rng)
-    return known, latent
+    return known, modes
+
+
+def _modes(
+    known: Knowledge, prior: Mixture, rng: np.random.Generator
+) -> tuple[Mixture, Array, Array]:
+    """Of the posterior, with its draws and their rivals. Closed forms cost too much to scout."""
+    draws, target = importance_sample(known, prior, rng)[0], known.target(prior.log_density, 1)
+    modes, some = Mixture.fit(draws, _GAINS[1]), draws[: _DRAWS // 4]
+    if not known.simulated:
+        return modes, draws, draws[:0]
+    rivals = find_rivals(target, some, known.peaks, rng)
+    return with_rivals(modes, rivals, target, some), draws, rivals.places
 
 
 def under(known: Knowledge, prior: Mixture) -> Subject:
     """The posterior of the surrogate as it stands."""
-    latent = importance_sample(
-        known, prior, generator("modes", known.stream, prior.means.tobytes())
-    )[0]
-    return Subject(known, prior, Mixture.fit(latent, _GAINS[1]))
+    rng = generator("modes", known.stream, prior.means.tobytes())
+    return Subject(known, prior, _modes(known, prior, rng)[0])
 
 
 def importance_sample(
@@ -170,7 +178,7 @@ def importance_sample(
     The proposal starts from the population, and adapts until enough draws carry weight.
     """
     target, broad = known.target(prior.log_density, 1), Mixture.fit(known.wide.latent)
-    latent = known.wide.follow(target, rng, 8, _DRAWS // 2).latent
+    latent = known.wide.follow(target, rng, moves_of(known) // 3, _DRAWS // 2).latent
     for _ in range(_MOST_ADAPTATIONS):
         proposal = Mixture.fit(latent).defensive().joined(broad, 0.15)
         points = proposal.sample(_PROPOSALS, rng)

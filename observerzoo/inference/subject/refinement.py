@@ -25,14 +25,22 @@ from observerzoo.models.layout import Layout
 WIDE = 0.5
 """The power of the posterior that half of the points follow, so that they cover its tails."""
 
-_MOVES = 12
+_MOVES_PER_INPUT = 4
 _AHEAD = 16
 """How many times the population's power the scouts feel."""
 
 
+def moves_of(known: Knowledge) -> int:
+    """Enough for a population to spread over a new density."""
+    return _MOVES_PER_INPUT * _inputs(known.simulated)
+
+
 def batch_size(cells: Sequence[Cell], settings: Settings) -> int:
-    inputs = max((len(cell.inputs) for cell in cells if not cell.exact), default=0)
-    return settings.points_per_input * max(inputs + 1, 4)
+    return settings.points_per_input * (_inputs(cells) + 1)
+
+
+def _inputs(cells: Sequence[Cell]) -> int:
+    return max([3, *(len(cell.inputs) for cell in cells if not cell.exact)])
 
 
 def with_steps(normal: Mixture, layout: Layout) -> LogDensity:
@@ -80,6 +88,7 @@ def refine(
     """
     rng = generator("refine", known.likelihood.cells[0].subject, stream)
     log_prior, failures = with_steps(prior, known.layout), 0
+    moves = moves_of(known)
     for turn in count():
         more = 1 + known.detail / 2
         half = int(more * batch_size(known.simulated, settings) / 2)
@@ -87,13 +96,13 @@ def refine(
         # The first round may have a new prior to settle under.
         target = known.target(log_prior, reached, WIDE)
         wide = wide.follow(target, rng, 0).offered(known.peaks, target, rng)
-        wide = wide.follow(target, rng, _MOVES * (1 if turn else 2))
+        wide = wide.follow(target, rng, moves * (1 if turn else 2), max(half, settings.particles))
         if scouts:
             scouts = scouts.moved(known.target(log_prior, min(_AHEAD * reached, power)), rng)
             known, narrow = replace(known, peaks=scouts.surroundings), scouts.places
         else:
             target = known.target(log_prior, reached)
-            narrow = wide.follow(target, rng, _MOVES // 2, max(half, 128)).latent
+            narrow = wide.follow(target, rng, moves // 2, max(half, 128)).latent
         link_values = known.layout.to_bounds(np.vstack([narrow[:half], wide.latent[:half]]))
         # Precision is wasted while the surrogate is far off, and more points need less of it.
         needed = noise * more**0.5
@@ -123,7 +132,7 @@ def _tempered(
         share = bearable(WIDE * (goal - power) * log_likelihood)
         if (power := max(power + share * (goal - power), 1.5 * power)) >= goal or share == 1:
             break
-        wide = wide.follow(known.target(log_prior, power, WIDE), rng, _MOVES // 2)
+        wide = wide.follow(known.target(log_prior, power, WIDE), rng, moves_of(known) // 4)
     return wide, goal
 
 

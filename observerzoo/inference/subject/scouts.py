@@ -48,4 +48,6 @@ class Scouts:
     def surroundings(self) -> Mixture:
         count, size = self.places.shape
         covariances = self.roots @ self.roots.swapaxes(1, 2) * size / _STRIDE**2
-        return Mixture(np.ones(count) / count, self.places, covariances + 1e-10 * np.eye(size))
+        return Mixture(
+            np.ones(count) / (count or 1), self.places, covariances + 1e-10 * np.eye(size)
+        )

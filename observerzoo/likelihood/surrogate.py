@@ -30,7 +30,7 @@ from observerzoo.likelihood.regression import Regression, leading_directions
 from observerzoo.likelihood.representatives import representatives
 from observerzoo.parallel.bulky import Bulky
 
-_CENTRES_PER_INPUT = 40
+_CENTRES_PER_INPUT, _MOST_CENTRES = 40, 240
 _NEGLIGIBLE = 0.07
 """Nats of error in a cell, from smoothing its components, that need no finer detail."""
 
@@ -121,8 +121,9 @@ def fit_surrogate(
 
     floor, recipes = typical([batch.total for batch in batches]) - DEPTH / power, _recipes(cell)
     features = evaluation.features(recipes, np.ascontiguousarray(inputs))
+    centres = min(_CENTRES_PER_INPUT * n_inputs, _MOST_CENTRES)
     regression, cliffs = _smoothed(
-        Regression.learn(features, components, errors, _CENTRES_PER_INPUT * n_inputs),
+        Regression.learn(features, components, errors, centres),
         lambda x: power * np.maximum(by_trial(x).sum(1, dtype=float), floor),
         detail,
         rng,

@@ -18,7 +18,7 @@ from observerzoo.models.parameters import level_off
 from observerzoo.parallel.workers import Workers
 from observerzoo.results.limits import chains_converged
 
-_DEEPEST_TREE = 7
+_DEEPEST_TREE = 6
 """Ample in these coordinates, and a chain that is caught in a false peak soon ends."""
 _STATISTICS = {
     "diverging": "diverging",
@@ -77,11 +77,12 @@ class Run:
     def predictive(self, least: Array) -> list[Mixture]:
         """For each subject, a normal prior that holds wherever the group may well be.
 
-        The group's mean counts threefold, for the tails. `least` adds to each value's variance.
+        For the tails, the group's spread counts more, and the doubt in its mean more still.
+        `least` adds to each value's variance.
         """
-        within = self.covariance + np.diag(least)
+        within = 2.5 * self.covariance + np.diag(least)
         return [
-            Mixture.normal(means.mean(0), within + 3 * np.atleast_2d(np.cov(means.T)))
+            Mixture.normal(means.mean(0), within + 4 * np.atleast_2d(np.cov(means.T)))
             for means in flat(self.mean).swapaxes(0, 1)
         ]
 
@@ -149,6 +150,9 @@ def _chain(
         draws=sampler.draws,
         target_accept=sampler.target_accept,
         adaptation="low_rank",
+        # The coordinates are nearly white, so only strong correlations are worth their noise.
+        mass_matrix_eigval_cutoff=3,
+        mass_matrix_gamma=1,
         maxdepth=_DEEPEST_TREE,
         # A step over a cliff of the likelihood is only rejected. It is no sign of bias.
         max_energy_error=1000 + density.deepest,

@@ -17,7 +17,14 @@ from observerzoo.inference.hierarchy.nuts import Run, Sampler, flat, sample
 from observerzoo.inference.pointwise import Pointwise, checked, shuffled
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.mixture import Mixture
-from observerzoo.inference.subject.posterior import OwnEvidence, Subject, alone, focus, under
+from observerzoo.inference.subject.posterior import (
+    OwnEvidence,
+    Subject,
+    alone,
+    focus,
+    revisited,
+    under,
+)
 from observerzoo.likelihood.cells import split
 from observerzoo.models.hierarchy import single_subject_prior
 from observerzoo.parallel.workers import Workers
@@ -27,9 +34,9 @@ _LOOSE = 0.02
 """While the group is sought, subjects stray from given values by this share of a prior variance."""
 _DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
-_MOST_RUNS = 10
-_APART = 1.05
-"""Past this R-hat, a chain was caught somewhere, and more draws would not mend that."""
+_MOST_RUNS, _ADAPTATIONS = 12, 2
+_CAUGHT = 1 / 20
+"""With a smaller effective share of the draws, a chain was caught where no mode serves it."""
 _POINTWISE_VALUES = 4_000_000, 16_000_000
 """How many pointwise log-likelihoods a result usually has, and at most."""
 
@@ -114,12 +121,14 @@ def sample_and_check(
     """
     present = [i for i in range(len(posterior.subjects)) if i != posterior.without]
     errors = {i: passed[i].error if passed else np.nan for i in present}
-    tolerance, refinements, earlier = settings.tolerance, 0, None
+    tolerance, refinements, adaptations = settings.tolerance, 0, 0
+    earlier, visited = None, list[Array]()
     for attempt in range(1, _MOST_RUNS + 1):
         posterior = _sampled(posterior, earlier, (stream, attempt), workers, name)
-        diagnostics, kept = posterior.run.diagnostics(), _kept(posterior, settings)
+        run, kept = posterior.run, _kept(posterior, settings)
+        diagnostics = run.diagnostics()
         harder = _harder(posterior, diagnostics, settings) if attempt < _MOST_RUNS else None
-        points = flat(posterior.run.link_values[:, kept]).swapaxes(0, 1)[present]
+        points = flat(run.link_values[:, kept]).swapaxes(0, 1)[present]
         known, proven = [posterior.subjects[i].known for i in present], list(errors.values())
         wanted = [not (harder or (passed and error <= tolerance)) for error in proven]
         found = workers.map(
@@ -131,18 +140,26 @@ def sample_and_check(
             for i, draws, own in zip(present, points, found, strict=True)
             if own.error > tolerance
         }
+        effective = min(diagnostics["ess_bulk"], diagnostics["ess_tail"])
+        is_caught = effective < _CAUGHT * len(flat(run.positions))
         if failed and refinements < settings.refinements and attempt < _MOST_RUNS:
-            refinements, earlier = refinements + 1, None
+            refinements += 1
             errors |= dict.fromkeys(failed, np.nan)
             posterior = _refined(posterior, failed, 0.85**refinements, settings, workers, name)
         elif harder is None:
             break
-        elif harder == posterior.sampler and diagnostics["r_hat"] < _APART:
-            earlier = posterior.run
+        elif harder == posterior.sampler and (adaptations == _ADAPTATIONS or not is_caught):
+            earlier = run
+            continue
         else:
             known = [subject.known for subject in posterior.subjects]
             subjects = workers.map(f"{name}: adapting", under, known, posterior.priors)
-            posterior, earlier = replace(posterior, subjects=subjects, sampler=harder), None
+            adaptations += harder == posterior.sampler
+            posterior = replace(posterior, subjects=subjects, sampler=harder)
+        visited.append(flat(run.latent))
+        jobs = posterior.subjects, np.vstack(visited).swapaxes(0, 1)
+        subjects = workers.map(f"{name}: adapting", revisited, *jobs)
+        posterior, earlier = replace(posterior, subjects=subjects), None
     error = float(np.max(list(errors.values())))
     diagnostics |= {"surrogate_error": error, "refinements": refinements}
     return Sampled(posterior, kept, found, diagnostics)

@@ -23,6 +23,7 @@ MOST_DRAWS = 1 << 16
 """For one half of one trial at one point."""
 _LEAST_AT_A_POINT = 1 << 15
 """Over all trials. So many cost little, and with few trials a rare response needs them."""
+_HITS = 4
 LEAST_LAPSE = 1e-6
 """Keeps the logarithm finite where no draw gave the response."""
 
@@ -35,13 +36,14 @@ class Simulated:
     with_lapse: the same, with the lapse mixed in.
     noise: half the difference between the halves, over `with_lapse`. Its variance is that of the
         log of `with_lapse`.
-    draws: for each half, by trial.
+    draws: for each half, by trial. guess: the probability or density under a lapse, by trial.
     """
 
     probability: Singles
     with_lapse: Singles
     noise: Singles
     draws: Integers
+    guess: Array
 
     @property
     def total(self) -> Array:
@@ -67,6 +69,19 @@ class Simulated:
     def difficulty(self) -> Array:
         """`trial_variance`, as it would be with one draw in each half."""
         return self.trial_variance * self.draws
+
+    @property
+    def fewest_draws(self) -> Integers:
+        """By trial, for a rare response to show at most points, unless the lapse outweighs it.
+
+        If no draw gives it, the error is large, and the halves show none.
+        """
+        # Relative to a guess between two, so that a density counts as a probability does.
+        seen, lapse = (x / (2 * self.guess) for x in (self.probability, self.with_lapse))
+        lapse, rate = lapse - seen, np.where(seen > 0, seen, seen.any(0) / (4 * self.draws))
+        wanted = (rate > 2 * lapse) / (rate + 1e-30)
+        draws = (_HITS * np.quantile(wanted, 0.75, axis=0)).clip(1, MOST_DRAWS / 8)
+        return 2 ** np.round(np.log2(draws)).astype(np.int64)
 
 
 def groups(count: int) -> Integers:
@@ -105,7 +120,7 @@ def simulate(
     probability = (first + second) / 2
     with_lapse = mix_in_lapse(probability, lapse, cell.guess)
     noise = (first - second) * ((1 - lapse[:, None]) / 2).astype(np.float32) / with_lapse
-    return Simulated(probability, with_lapse, noise, draws)
+    return Simulated(probability, with_lapse, noise, draws, cell.guess)
 
 
 def allocate(difficulties: Sequence[Array], variance: float) -> list[Integers]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from dask.base import tokenize
 
-from observerzoo.arrays import Array
+from observerzoo.arrays import Array, Integers
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import LogDensity, Population, Steps
@@ -40,7 +40,8 @@ class Batch:
 class Knowledge:
     """What has been learnt of one subject's likelihood.
 
-    examples: [round][simulated cell]. difficulties: [simulated cell][trial], as last measured.
+    examples: [round][simulated cell].
+    difficulties, fewest_draws: [simulated cell][trial], as last measured.
     steadiness: the share of simulation's variance that is left between points with common draws.
     wide: a population from (prior × likelihood ** `power`) ** WIDE.
     peaks: around all that the search found to be high.
@@ -53,6 +54,7 @@ class Knowledge:
     likelihood: SubjectLikelihood
     examples: Sequence[Sequence[Examples]]
     difficulties: Sequence[Array]
+    fewest_draws: Sequence[Integers]
     wide: Population
     peaks: Mixture
     power: float
@@ -83,6 +85,8 @@ class Knowledge:
     def simulate(self, link_values: Array, variance: float, stream: Hashable) -> Batch:
         """With about this variance in the subject's log-likelihood, between a group's points."""
         draws = direct.allocate(self.difficulties, variance / self.steadiness)
+        if self.fewest_draws and variance < np.inf:
+            draws = [*map(np.maximum, draws, self.fewest_draws, strict=True)]
         pairs = zip(self.simulated, draws, strict=True)
         parts = [direct.simulate(cell, link_values, own, stream) for cell, own in pairs]
         expected = [SubjectLikelihood((), [x])(link_values) for x in self.likelihood.surrogates]
@@ -117,6 +121,7 @@ class Knowledge:
             likelihood=SubjectLikelihood(self.likelihood.cells, surrogates),
             examples=examples,
             difficulties=[part.difficulty for part in batch.parts],
+            fewest_draws=[part.fewest_draws for part in batch.parts],
             steadiness=max(apart / (whole + 1e-12), _STEADIEST),
         )
 
@@ -150,6 +155,7 @@ def remembered(
         SubjectLikelihood(cells, [take(Surrogate, cell) for cell in simulated]),
         [[take(Examples, cell, batch) for cell in simulated] for batch in range(int(batches))],
         [arrays.pop(_name("difficulty", cell)) for cell in simulated],
+        [arrays.pop(_name("fewest", cell)) for cell in simulated],
         Population(arrays.pop("latent"), arrays.pop("log_density"), steps_of(layout)),
         take(Mixture, "peaks"),
         power,
@@ -177,6 +183,7 @@ def _to_arrays(known: Knowledge, findings: Arrays) -> Arrays:
     ]
     for cell, surrogate in enumerate(known.likelihood.surrogates):
         arrays[_name("difficulty", cell)] = known.difficulties[cell]
+        arrays[_name("fewest", cell)] = known.fewest_draws[cell]
         arrays |= {_name(name, cell): x for name, x in vars(surrogate).items()}
         for batch, examples in enumerate(known.examples):
             arrays |= {_name(name, cell, batch): x for name, x in vars(examples[cell]).items()}

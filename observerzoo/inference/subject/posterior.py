@@ -14,7 +14,7 @@ from observerzoo.inference.subject.knowledge import Knowledge, remembered
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.population import bearable, effective_share, resample
 from observerzoo.inference.subject.refinement import moves_of, refine, with_steps
-from observerzoo.inference.subject.rivals import find_rivals, with_rivals
+from observerzoo.inference.subject.rivals import find_rivals, with_rivals, with_strays
 from observerzoo.inference.subject.search import search
 from observerzoo.likelihood.cache import Arrays
 from observerzoo.likelihood.cells import Cell
@@ -168,6 +168,13 @@ def under(known: Knowledge, prior: Mixture) -> Subject:
     """The posterior of the surrogate as it stands."""
     rng = generator("modes", known.stream, prior.means.tobytes())
     return Subject(known, prior, _modes(known, prior, rng)[0])
+
+
+def revisited(subject: Subject, visited: Array) -> Subject:
+    """With modes that cover the latent values [draw, value] that a sampler has `visited`."""
+    known, rng = subject.known, generator("strays", subject.known.stream)
+    target = known.target(subject.prior.log_density, 1)
+    return replace(subject, modes=with_strays(subject.modes, visited, target, rng))
 
 
 def importance_sample(

@@ -65,7 +65,7 @@ def begin(
     """From a population of the prior ** WIDE."""
     rng, subject = generator("begin", cells[0].subject, stream), SubjectLikelihood(cells, ())
     difficulties = [np.zeros(len(cell.rows)) for cell in cells if not cell.exact]
-    known = Knowledge(cells[0].layout, subject, (), difficulties, wide, prior, 1e-3, np.inf)
+    known = Knowledge(cells[0].layout, subject, (), difficulties, (), wide, prior, 1e-3, np.inf)
     link_values = known.layout.to_bounds(wide.latent[: batch_size(cells, settings)])
     return known.learn(known.simulate(link_values, 1.0, stream), prior, settings, rng)
 

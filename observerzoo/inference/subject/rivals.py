@@ -14,7 +14,9 @@ from observerzoo.inference.subject.scouts import Scouts
 _SCATTERED, _NEAR, _FAR = 6000, 96, 32
 _WITHIN = 10
 """Nats below the posterior's bulk, past which a peak holds no sampler."""
-_MOST_ADDED, _LEAST_MASS = 2, np.log(3e-6)
+_STRAY = 4
+"""Nats by which modes must underrate a point for a sampler to linger there."""
+_MOST_ADDED, _LEAST_MASS = 2, -14
 
 
 def find_rivals(
@@ -35,11 +37,24 @@ def with_rivals(modes: Mixture, rivals: Scouts, target: LogDensity, draws: Array
     """With components for those that the modes underrate most, and by more than `_WITHIN`."""
     around, level = rivals.surroundings, np.median(target(draws) - modes.log_density(draws))
     heights = target(around.means) - level
-    log_masses = heights + np.linalg.slogdet(4 * np.pi * around.covariances)[1] / 2
+    log_masses = heights + np.linalg.slogdet(2 * np.pi * around.covariances)[1] / 2
     for _ in range(_MOST_ADDED if len(heights) else 0):
         excess = (heights - modes.log_density(around.means)) * (log_masses > _LEAST_MASS)
         if excess[worst := excess.argmax()] < _WITHIN:
             break
-        own = Mixture.normal(around.means[worst], 2 * around.covariances[worst])
+        own = Mixture.normal(around.means[worst], 4 * around.covariances[worst])
         modes = modes.joined(own, np.exp(min(log_masses[worst], -2)))
     return modes
+
+
+def with_strays(
+    modes: Mixture, visited: Array, target: LogDensity, rng: np.random.Generator
+) -> Mixture:
+    """With components for where a sampler has `visited`, but the modes give `_STRAY` too little."""
+    usual, excess = (target(x) - modes.log_density(x) for x in (modes.sample(512, rng), visited))
+    strays = np.unique(visited[excess > np.median(usual) + _STRAY], axis=0)
+    if len(strays) < max(2 * visited.shape[1], len(visited) / 100):
+        return modes
+    own = Mixture.fit(strays, _STRAY / 2)
+    wider = Mixture(own.weights, own.means, 2 * own.covariances)
+    return modes.joined(wider, min(len(strays) / len(visited), 0.5))

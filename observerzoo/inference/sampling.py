@@ -128,33 +128,24 @@ def sample_and_check(
         run, kept = posterior.run, _kept(posterior, settings)
         diagnostics = run.diagnostics()
         harder = _harder(posterior, diagnostics, settings) if attempt < _MOST_RUNS else None
-        points = flat(run.link_values[:, kept]).swapaxes(0, 1)[present]
-        known, proven = [posterior.subjects[i].known for i in present], list(errors.values())
-        wanted = [not (harder or (passed and error <= tolerance)) for error in proven]
-        found = workers.map(
-            f"{name}: checking", checked, known, points, repeat(tolerance), proven, wanted
-        )
+        wanted = [not (harder or (passed and error <= tolerance)) for error in errors.values()]
+        found, failed = _checked(posterior, kept, errors, wanted, tolerance, workers, name)
         errors = {i: own.error for i, own in zip(present, found, strict=True)}
-        failed = {
-            i: _worst(draws, own)
-            for i, draws, own in zip(present, points, found, strict=True)
-            if own.error > tolerance
-        }
-        effective = min(diagnostics["ess_bulk"], diagnostics["ess_tail"])
-        is_caught = effective < _CAUGHT * len(flat(run.positions))
+
+        is_short = harder == posterior.sampler
         if failed and refinements < settings.refinements and attempt < _MOST_RUNS:
             refinements += 1
             errors |= dict.fromkeys(failed, np.nan)
             posterior = _refined(posterior, failed, 0.85**refinements, settings, workers, name)
         elif harder is None:
             break
-        elif harder == posterior.sampler and (adaptations == _ADAPTATIONS or not is_caught):
+        elif is_short and (adaptations == _ADAPTATIONS or not _is_caught(run, diagnostics)):
             earlier = run
             continue
         else:
+            adaptations += is_short
             known = [subject.known for subject in posterior.subjects]
             subjects = workers.map(f"{name}: adapting", under, known, posterior.priors)
-            adaptations += harder == posterior.sampler
             posterior = replace(posterior, subjects=subjects, sampler=harder)
         visited.append(flat(run.latent))
         jobs = posterior.subjects, np.vstack(visited).swapaxes(0, 1)
@@ -163,6 +154,29 @@ def sample_and_check(
     error = float(np.max(list(errors.values())))
     diagnostics |= {"surrogate_error": error, "refinements": refinements}
     return Sampled(posterior, kept, found, diagnostics)
+
+
+def _is_caught(run: Run, diagnostics: dict[str, Any]) -> bool:
+    effective = min(diagnostics["ess_bulk"], diagnostics["ess_tail"])
+    return bool(effective < _CAUGHT * len(flat(run.positions)))
+
+
+def _checked(
+    posterior: Posterior,
+    kept: Integers,
+    proven: dict[int, float],
+    wanted: Sequence[bool],
+    tolerance: float,
+    workers: Workers,
+    name: str,
+) -> tuple[list[Pointwise], dict[int, Array]]:
+    """`checked` for the subjects in `proven`; and for those that fail, their worst draws."""
+    points = flat(posterior.run.link_values[:, kept]).swapaxes(0, 1)[list(proven)]
+    known = [posterior.subjects[i].known for i in proven]
+    jobs = known, points, repeat(tolerance), proven.values(), wanted
+    found = workers.map(f"{name}: checking", checked, *jobs)
+    triples = zip(proven, points, found, strict=True)
+    return found, {i: _worst(draws, own) for i, draws, own in triples if own.error > tolerance}
 
 
 def _worst(draws: Array, own: Pointwise) -> Array:

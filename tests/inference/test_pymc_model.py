@@ -92,7 +92,7 @@ def test_pymcs_own_sampler_finds_the_same_posterior(trials, fit):
 @pytest.mark.long
 def test_correlated_subjects_have_the_evidence_of_their_normalised_prior(trials):
     """A mean of the likelihood over draws of the prior, which needs no normalising constant."""
-    few = oz.read_trials(trials.table[::16], side)
+    few = oz.read_trials(trials.table[::16], needs=side.needs)
     with pm.Model(coords={"subject": list("abc")}) as model:
         sds = pm.Gamma.dist(4, 4, size=3)
         root = pm.LKJCholeskyCov("root", n=3, eta=2, sd_dist=sds)[0]

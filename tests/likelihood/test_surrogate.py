@@ -131,6 +131,20 @@ def test_direct_simulation_states_its_error_honestly(binary):
     assert np.sqrt(np.mean((values - exact) ** 2) / np.mean(errors**2)) == pytest.approx(1, abs=0.4)
 
 
+def test_a_rare_response_gets_the_draws_to_show():
+    """One response has a probability of 0.001, and the lapse is far smaller."""
+    table = pd.DataFrame({"subject": 1, "s": [-3.09, *np.linspace(3, 9, 999)], "response": "right"})
+    trials = oz.read_trials(table, needs=side.needs, trust=True)
+    layout = Layout.of(side, trials)
+    (cell,), natural = split(layout, trials)["1"], np.tile([1, 0, 1e-6], (200, 1))
+    draws, exact, errors = direct.first_draws(cell), closed_form(side, trials, natural[:1]), []
+    for turn in range(3):
+        simulated = direct.simulate(cell, layout.to_link(natural), draws, turn, 1)
+        errors.append(np.abs(simulated.total - exact).mean())
+        draws = np.maximum(direct.LEAST_DRAWS, simulated.fewest_draws)
+    assert errors[0] > 3 and max(errors[1:]) < 0.8
+
+
 @given(st.lists(st.floats(0, 50), min_size=1, max_size=30), st.floats(0.01, 10))
 def test_draws_are_allocated_to_meet_the_variance(difficulties, variance):
     (draws,) = direct.allocate([np.array(difficulties)], variance)

@@ -10,8 +10,12 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 import observerzoo as oz
+from observerzoo.inference.hierarchy.density import Density, Graph
 from observerzoo.inference.hierarchy.model import built_in
 from observerzoo.inference.hierarchy.own import describe_model, hierarchy_of
+from observerzoo.inference.settings import Settings
+from observerzoo.inference.subject.posterior import alone
+from observerzoo.likelihood.cells import split
 
 PLAIN = {"compile_kwargs": {"mode": "FAST_COMPILE"}}
 QUIET = PLAIN | {"progressbar": False}
@@ -182,6 +186,19 @@ def test_a_users_model_is_matched_by_label_and_equals_quadrature(trials, fit, tm
     assert set(oz.compare([own, fit]).ranking["model"]) == {"side", "side-own"}
     with pytest.raises(oz.InputError, match="different analysis"):
         oz.fit(trials, own_model(trials, spread=2.5), out=tmp_path, progress=False)
+
+
+@pytest.mark.long
+def test_an_sd_that_underflows_gives_no_density_and_no_exception(trials):
+    with pm.Model(coords={"subject": list("abc")}) as model:
+        bias = pm.Normal("bias", 0, pm.HalfNormal("spread"), dims="subject")
+        oz.observe(trials, side, bias=bias, sigma=3, lapse=0.02)
+    hierarchy = hierarchy_of(model)
+    cells = list(split(hierarchy.layout, trials).values())
+    subjects = [alone(own, Settings(), 0)[0] for own in cells]
+    density = Density.of(Graph.of(hierarchy, cells), hierarchy, subjects)
+    usual, underflowing = density(np.outer([0, -800], np.eye(sum(density.blocks))[0]))
+    assert np.isfinite(usual) and underflowing == -np.inf
 
 
 def test_a_model_is_known_by_its_expressions_and_numbers(trials):

@@ -18,6 +18,7 @@ from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile import Mode, SharedVariable
 from pytensor.graph import graph_replace
 from pytensor.graph.basic import equal_computations
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.graph.traversal import graph_inputs
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.linker import NumbaLinker
@@ -79,7 +80,9 @@ class Graph:
             log_density = rewrite_pregrad(self.outputs[0])
             gradient: Any = pytensor.grad(log_density, self.inputs[0])
             outputs = [log_density, gradient, *self.outputs[1:]]
-            mode = Mode(_Unlocked(), "fast_run")
+            # As in PyMC, an SD that has underflowed to 0 gives no density, and no exception.
+            rewrites = RewriteDatabaseQuery(["fast_run", "local_check_parameter_to_ninf_switch"])
+            mode = Mode(_Unlocked(), rewrites)
             # Fast math would round differently in fresh code than in cached code.
             with pytensor.config.change_flags(numba__fastmath=False):
                 made: Any = pytensor.function(self.inputs, outputs, mode, on_unused_input="ignore")

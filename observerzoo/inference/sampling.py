@@ -14,7 +14,7 @@ from observerzoo.inference.bridging import Estimate, bridge
 from observerzoo.inference.hierarchy.density import Density, Graph
 from observerzoo.inference.hierarchy.model import Hierarchy
 from observerzoo.inference.hierarchy.nuts import Run, Sampler, flat, sample
-from observerzoo.inference.pointwise import Pointwise, checked, shuffled
+from observerzoo.inference.pointwise import Pointwise, checked, pointwise, shuffled
 from observerzoo.inference.settings import Settings
 from observerzoo.inference.subject.mixture import Mixture
 from observerzoo.inference.subject.posterior import (
@@ -34,6 +34,7 @@ _LOOSE = 0.02
 """While the group is sought, subjects stray from given values by this share of a prior variance."""
 _DRAWS, _MOST_DRAWS = 750, 6000
 _ACCEPTANCES = (0.8, 0.95, 0.99)
+_OUTLIERS, _FAR_OFF = 160, 5
 _MOST_RUNS, _ADAPTATIONS = 12, 2
 _CAUGHT = 1 / 20
 """With a smaller effective share of the draws, a chain was caught where no mode serves it."""
@@ -135,6 +136,7 @@ def sample_and_check(
         is_short = harder == posterior.sampler
         if failed and refinements < settings.refinements and attempt < _MOST_RUNS:
             refinements += 1
+            failed = _with_outliers(posterior, present, failed, tolerance, workers, name)
             errors |= dict.fromkeys(failed, np.nan)
             posterior = _refined(posterior, failed, 0.85**refinements, settings, workers, name)
         elif harder is None:
@@ -177,6 +179,31 @@ def _checked(
     found = workers.map(f"{name}: checking", checked, *jobs)
     triples = zip(proven, points, found, strict=True)
     return found, {i: _worst(draws, own) for i, draws, own in triples if own.error > tolerance}
+
+
+def _with_outliers(
+    posterior: Posterior,
+    present: Sequence[int],
+    failed: dict[int, Array],
+    tolerance: float,
+    workers: Workers,
+    name: str,
+) -> dict[int, Array]:
+    """Also each failed subject's most outlying draws, and any subject who is far off at those.
+
+    A check meets few such draws, so these subjects would otherwise fail one run after another.
+    """
+    outliers = []
+    for draws in flat(posterior.run.link_values).swapaxes(0, 1)[list(present)]:
+        outliers.append(draws[np.argsort(Mixture.around(draws).log_density(draws))[:_OUTLIERS]])
+    known = [posterior.subjects[i].known for i in present]
+    jobs = known, outliers, repeat(2 * tolerance), repeat(1)
+    found = workers.map(f"{name}: screening", pointwise, *jobs)
+    return {
+        i: np.vstack([draws, *([failed[i]] if i in failed else [])])
+        for i, draws, own in zip(present, outliers, found, strict=True)
+        if i in failed or own.check.error > _FAR_OFF * tolerance
+    }
 
 
 def _worst(draws: Array, own: Pointwise) -> Array:

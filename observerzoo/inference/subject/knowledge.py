@@ -93,15 +93,24 @@ class Knowledge:
         return Batch(link_values, parts, expected or [part.total for part in parts])
 
     def learn(
-        self, batch: Batch, prior: Mixture, settings: Settings, rng: np.random.Generator
+        self,
+        batch: Batch,
+        prior: Mixture,
+        settings: Settings,
+        rng: np.random.Generator,
+        is_visited: bool = False,
     ) -> Knowledge:
-        """With the surrogates fitted again, to this batch as well, for use under a normal prior."""
+        """With the surrogates fitted again, to this batch as well, for use under a normal prior.
+
+        A batch that `is_visited` by the sampler counts in full, however unlikely under that prior.
+        """
         if not batch.parts:
             return self
         # Of an old batch, only the surprises are kept, lest a false optimum come back.
         residuals = batch.check.residuals
         order = np.argsort(-np.abs(residuals - np.median(residuals)))
-        triples = zip(self.simulated, batch.parts, batch.expected, strict=True)
+        expected = [x + np.inf if is_visited else x for x in batch.expected]
+        triples = zip(self.simulated, batch.parts, expected, strict=True)
         new = [
             Examples.of(cell, batch.link_values, part, old)[order] for cell, part, old in triples
         ]

@@ -100,7 +100,7 @@ def focus(
         better, rng = replace(known.finer(), error=0.0), generator("focus", known.stream)
         if draws is not None:
             batch = known.simulate(draws, (3 * tolerance) ** 2, ("draws", known.stream))
-            better = better.learn(batch, prior, settings, rng)
+            better = better.learn(batch, prior, settings, rng, is_visited=True)
         how = 1.15 * tolerance, 1.5 * tolerance, settings, ("focus", known.stream)
         better = refine(better, prior, *how)
         if known.simulated:
